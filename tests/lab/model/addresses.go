@@ -1,0 +1,35 @@
+// Package model describes the lab's cloud as plain values: what the AWS API holds, and what follows from it.
+package model
+
+import "net/netip"
+
+// The lab's fixed addresses. All are reserved for documentation, so none exists outside a lab.
+var (
+	// DeployerIP is where Pulumi and the tests run.
+	DeployerIP = netip.MustParseAddr("203.0.113.10")
+	// OutsideIP is a host on the internet that is not the deployer.
+	OutsideIP = netip.MustParseAddr("192.0.2.66")
+	// APIIP serves the AWS API.
+	APIIP = netip.MustParseAddr("198.51.100.1")
+	// ArchiveIP serves etcd archives.
+	ArchiveIP = netip.MustParseAddr("198.51.100.2")
+	// PublicDNSIP is the internet's resolver.
+	PublicDNSIP = netip.MustParseAddr("198.51.100.53")
+	// MetadataIP serves instance metadata.
+	MetadataIP = netip.MustParseAddr("198.51.100.254")
+)
+
+// The names of the two hosts outside AWS. They are accepted wherever an instance ID names a place in the network.
+const (
+	Deployer = "deployer"
+	Outside  = "outside"
+)
+
+// Account is the lab's AWS account, and DeployerKey the access key that may do anything in it.
+const (
+	Account     = "123456789012"
+	DeployerKey = "lab-deployer"
+)
+
+// URL is the address of the lab's HTTP service at ip.
+func URL(ip netip.Addr) string { return "http://" + ip.String() }
