@@ -1,0 +1,89 @@
+// Package firewall is the one table of the connections that a cluster accepts.
+// Every ingress rule comes from it. Outgoing connections are not restricted.
+package firewall
+
+// Tier is one end of a flow.
+type Tier string
+
+// The ends of flows. Admin, EtcdClient and NAT are address ranges; the others are security groups.
+const (
+	Admin        Tier = "admin"
+	NAT          Tier = "nat"
+	EtcdClient   Tier = "etcd-client"
+	Etcd         Tier = "etcd"
+	EtcdBalancer Tier = "etcd-balancer"
+	APIBalancer  Tier = "api-balancer"
+	ControlPlane Tier = "control-plane"
+	Worker       Tier = "worker"
+)
+
+// The ports of the flows.
+const (
+	EtcdClientPort = 2379
+	EtcdPeerPort   = 2380
+	EtcdHealthPort = 2381
+	EtcdAgentPort  = 2382
+	KubernetesPort = 6443
+	KubeletPort    = 10250
+	TalosPort      = 50000
+	TrustdPort     = 50001
+	FlannelPort    = 4789
+)
+
+// Service is something that listens.
+type Service struct {
+	// Name is part of the rule's Pulumi name: changing it replaces the rule.
+	Name     string
+	Protocol string
+	Port     int
+}
+
+// Flow lets one tier reach some services of another.
+type Flow struct {
+	From, To Tier
+	Services []Service
+}
+
+var (
+	etcdClient = Service{"etcd-client", "tcp", EtcdClientPort}
+	etcdPeer   = Service{"etcd-peer", "tcp", EtcdPeerPort}
+	etcdHealth = Service{"etcd-health", "tcp", EtcdHealthPort}
+	etcdAgent  = Service{"etcd-agent", "tcp", EtcdAgentPort}
+	kubernetes = Service{"kubernetes", "tcp", KubernetesPort}
+	kubelet    = Service{"kubelet", "tcp", KubeletPort}
+	talos      = Service{"talos", "tcp", TalosPort}
+	trustd     = Service{"trustd", "tcp", TrustdPort}
+	flannel    = Service{"flannel", "udp", FlannelPort}
+)
+
+// Flows is the table.
+var Flows = []Flow{
+	{Admin, Etcd, []Service{etcdClient, etcdAgent}},
+	{Etcd, Etcd, []Service{etcdPeer}},
+	{ControlPlane, Etcd, []Service{etcdClient, etcdHealth}},
+	{EtcdClient, Etcd, []Service{etcdClient}},
+	{Admin, EtcdBalancer, []Service{etcdClient}},
+	{EtcdClient, EtcdBalancer, []Service{etcdClient}},
+	{EtcdBalancer, Etcd, []Service{etcdClient, etcdHealth}},
+
+	{Admin, APIBalancer, []Service{kubernetes, talos}},
+	{NAT, APIBalancer, []Service{kubernetes}},
+	{ControlPlane, APIBalancer, []Service{kubernetes}},
+	{Worker, APIBalancer, []Service{kubernetes}},
+	{APIBalancer, ControlPlane, []Service{kubernetes, talos}},
+	{Admin, ControlPlane, []Service{kubernetes, talos}},
+	{ControlPlane, ControlPlane, []Service{kubernetes, talos, trustd, kubelet, flannel, etcdClient, etcdPeer}},
+	{Worker, ControlPlane, []Service{kubernetes, trustd, kubelet, flannel}},
+	{ControlPlane, Worker, []Service{talos, kubelet, flannel}},
+	{Worker, Worker, []Service{kubelet, flannel}},
+}
+
+// Between returns the services of one tier that another may reach.
+func Between(from, to Tier) []Service {
+	for _, flow := range Flows {
+		if flow.From == from && flow.To == to {
+			return flow.Services
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package inputs
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/names"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// Keys returns a map's keys in order.
+func Keys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// field is a struct field that is part of the schema.
+type field struct {
+	reflect.StructField
+	name     string
+	optional bool
+}
+
+func fieldsOf(t reflect.Type) []field {
+	var fields []field
+	for i := range t.NumField() {
+		f := t.Field(i)
+		if tag := f.Tag.Get("pulumi"); tag != "" && f.IsExported() && !f.Anonymous {
+			name, flags, _ := strings.Cut(tag, ",")
+			fields = append(fields, field{f, name, flags == "optional" || f.Tag.Get("default") != ""})
+		}
+	}
+	return fields
+}
+
+func join(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
+// Prepare returns a copy of args with its tags applied: defaults are filled in, and missing
+// required arguments and values outside an enum are recorded as mistakes.
+// A nil args is an empty one. The caller's value is not changed.
+func Prepare[T any](r *Reader, args *T) *T {
+	if args == nil {
+		args = new(T)
+	}
+	return r.prepare("", reflect.ValueOf(args)).Interface().(*T)
+}
+
+func (r *Reader) prepare(path string, v reflect.Value) reflect.Value {
+	result := reflect.New(v.Type()).Elem()
+	result.Set(v)
+	switch {
+	case v.Kind() == reflect.Pointer && !v.IsNil():
+		result.Set(r.prepare(path, v.Elem()).Addr())
+	case v.Kind() == reflect.Map && !v.IsNil():
+		result.Set(reflect.MakeMap(v.Type()))
+		keys := v.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			result.SetMapIndex(key, r.prepare(join(path, key.String()), v.MapIndex(key)))
+		}
+	case v.Kind() == reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			r.prepareField(join(path, f.name), f, result.FieldByIndex(f.Index))
+		}
+	}
+	return result
+}
+
+func (r *Reader) prepareField(path string, f field, v reflect.Value) {
+	if fallback := f.Tag.Get("default"); v.IsZero() && fallback != "" {
+		r.decode(path, fallback, Origin{}, f.Tag, v)
+	} else if v.IsZero() && !f.optional {
+		r.Fail(path, nil, "is required; set it")
+	}
+	if _, choices, ok := strings.Cut(f.Tag.Get("enum"), ":"); ok && !v.IsZero() {
+		choose := names.OneOf(strings.Split(choices, ",")...)
+		if in, isInput := v.Interface().(pulumi.StringInput); isInput {
+			chosen := r.String(path, in).Check(choose)
+			v.Set(reflect.ValueOf(chosen.AsString(chosen.V)))
+		} else {
+			v.SetString(Plain(r, path, v.String()).Check(choose).V)
+		}
+	}
+	v.Set(r.prepare(path, v))
+}

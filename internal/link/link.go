@@ -1,0 +1,119 @@
+// Package link connects a stock Talos control plane to a dedicated etcd tier.
+//
+// Talos fixes kube-apiserver to the etcd on 127.0.0.1. The link gives the API server an egress
+// selector that sends every etcd connection, as HTTP CONNECT, to a Unix socket. An HAProxy static pod
+// owns the socket and passes the bytes, still encrypted, to a ready member that it found in DNS.
+// The local etcd that Talos insists on founds a cluster of one, and holds nothing.
+package link
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/firewall"
+)
+
+// DefaultImage is the official HAProxy image that the link runs.
+const DefaultImage = "docker.io/library/haproxy:3.2.4-alpine"
+
+// What a user's patch must leave alone.
+const (
+	// PodName is the name of the static pod.
+	PodName = "etcd-link"
+	// SelectorDir holds the egress selector's file, on the machine and in the API server.
+	SelectorDir = "/var/etcd-link"
+	// SocketDir holds the socket, on the machine and in both pods.
+	SocketDir = "/run/etcd-link"
+
+	selectorFile = SelectorDir + "/egress.yaml"
+	socket       = SocketDir + "/etcd.sock"
+	// user is the API server's: only it may open the socket.
+	user = 65534
+)
+
+var (
+	//go:embed haproxy.cfg
+	haproxyConfig string
+	//go:embed link.lua
+	script string
+)
+
+// Config returns HAProxy's configuration. hosts are DNS names that resolve to the members.
+func Config(hosts []string) string {
+	var servers strings.Builder
+	for i, host := range hosts {
+		// Twice the largest tier: an address stays for a while after it has left DNS.
+		fmt.Fprintf(&servers, "  server-template h%d- 14 %s.:%d\n", i, host, firewall.EtcdClientPort)
+	}
+	return strings.NewReplacer("@socket@", socket, "@health@", fmt.Sprint(firewall.EtcdHealthPort)).Replace(haproxyConfig) + servers.String()
+}
+
+type object = map[string]any
+
+// Patch returns the link as a strategic merge patch for a control-plane machine.
+// The machine's cluster.etcd.ca must also be the tier's client CA.
+func Patch(hosts []string) string {
+	selector := fmt.Sprintf(`apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: etcd
+    connection:
+      proxyProtocol: HTTPConnect
+      transport:
+        uds:
+          udsName: %s
+`, socket)
+	text, _ := json.Marshal(object{ // Plain values always encode.
+		"machine": object{
+			// A change to a file reboots the machine, so the one file is constant and the rest is in the pod.
+			"files": []object{{"path": selectorFile, "op": "create", "permissions": 0o444, "content": selector}},
+			"pods":  []object{pod(hosts)},
+		},
+		"cluster": object{
+			"apiServer": object{
+				"extraArgs": object{"egress-selector-config-file": selectorFile},
+				"extraVolumes": []object{
+					{"hostPath": SelectorDir, "mountPath": SelectorDir, "readonly": true},
+					{"hostPath": SocketDir, "mountPath": SocketDir},
+				},
+			},
+			// With these, etcd founds itself under any host name, and Talos waits for no bootstrap call.
+			"etcd": object{"extraArgs": object{"initial-cluster": "default=http://localhost:2380", "initial-cluster-state": "new"}},
+		},
+	})
+	return string(text)
+}
+
+func pod(hosts []string) object {
+	return object{
+		"apiVersion": "v1",
+		"kind":       "Pod",
+		"metadata":   object{"name": PodName, "namespace": "kube-system"},
+		"spec": object{
+			"hostNetwork":       true,
+			"priorityClassName": "system-node-critical",
+			"priority":          2000001000,
+			"containers": []object{{
+				"name":  "haproxy",
+				"image": DefaultImage,
+				"command": []string{"sh", "-ec",
+					`printf %s "$LINK_CONFIG" >/tmp/haproxy.cfg; printf %s "$LINK_SCRIPT" >/tmp/link.lua; exec haproxy -db -f /tmp/haproxy.cfg`},
+				"env":       []object{{"name": "LINK_CONFIG", "value": Config(hosts)}, {"name": "LINK_SCRIPT", "value": script}},
+				"resources": object{"requests": object{"cpu": "100m", "memory": "64Mi"}},
+				// The socket's directory belongs to root. HAProxy binds as root, in the API server's
+				// group, and then drops to the API server's user.
+				"securityContext": object{
+					"runAsUser": 0, "runAsGroup": user, "readOnlyRootFilesystem": true, "allowPrivilegeEscalation": false,
+					"capabilities": object{"drop": []string{"ALL"}, "add": []string{"SETUID", "SETGID"}},
+				},
+				"volumeMounts": []object{{"name": "socket", "mountPath": SocketDir}, {"name": "tmp", "mountPath": "/tmp"}},
+			}},
+			"volumes": []object{
+				{"name": "socket", "hostPath": object{"path": SocketDir, "type": "DirectoryOrCreate"}},
+				{"name": "tmp", "emptyDir": object{}},
+			},
+		},
+	}
+}

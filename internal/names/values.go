@@ -1,0 +1,109 @@
+package names
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// CIDR checks an IPv4 range. A bare address is a /32.
+func CIDR(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if !strings.Contains(text, "/") {
+		text += "/32"
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() {
+		return "", errors.New("is not an IPv4 range; write it like 203.0.113.0/24")
+	}
+	if prefix != prefix.Masked() {
+		return "", errors.New("has bits set beyond its prefix length; give the first address of the range, or /32 for one address")
+	}
+	return prefix.String(), nil
+}
+
+var semantic = regexp.MustCompile(`^(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})$`)
+
+// Version checks a release number and returns it without a leading v.
+func Version(text string) (string, error) {
+	text = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "v")
+	if !semantic.MatchString(text) {
+		return "", errors.New("is not a full version; give major, minor and patch, such as 1.2.3")
+	}
+	return text, nil
+}
+
+// Duration checks a length of time, such as 90s or 10m.
+func Duration(text string) (string, error) {
+	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || d <= 0 {
+		return "", errors.New("is not a length of time; write it like 500ms, 90s or 10m")
+	}
+	return d.String(), nil
+}
+
+var zone = regexp.MustCompile(`^[a-z]{2,4}(-[a-z]+)+-\d+[a-z]$`)
+
+// Zone checks the name of an availability zone.
+func Zone(text string) (string, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if !zone.MatchString(text) {
+		return "", errors.New("is not an availability zone; write it like eu-west-1a")
+	}
+	return text, nil
+}
+
+var (
+	instanceType = regexp.MustCompile(`^[a-z][a-z0-9-]*\d[a-z0-9-]*\.(nano|micro|small|medium|large|\d*xlarge|metal(-\d+xl)?)$`)
+	graviton     = regexp.MustCompile(`^(a1|[a-z]+\d+g[a-z]*)[.-]`)
+)
+
+// InstanceType checks the form of an EC2 instance type.
+func InstanceType(text string) (string, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if !instanceType.MatchString(text) {
+		return "", errors.New("is not an EC2 instance type; write it like m7i.large")
+	}
+	return text, nil
+}
+
+// Architecture returns amd64 or arm64. AWS marks its Graviton families with a g after the generation.
+func Architecture(instanceType string) string {
+	if graviton.MatchString(instanceType) {
+		return "arm64"
+	}
+	return "amd64"
+}
+
+// ID returns a check for an AWS identifier with the given prefix, such as ami.
+func ID(prefix string) func(string) (string, error) {
+	form := regexp.MustCompile(`^` + prefix + `-[0-9a-f]{8,17}$`)
+	return func(text string) (string, error) {
+		text = strings.TrimSpace(text)
+		if !form.MatchString(text) {
+			return "", fmt.Errorf("is not the right kind of ID; write it like %s-0123456789abcdef0", prefix)
+		}
+		return text, nil
+	}
+}
+
+// IAM and Elastic Load Balancing accept fewer characters in tags than EC2 does.
+var tagText = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
+
+// Tag checks one of the user's tags.
+func Tag(key, value string) error {
+	lower := strings.ToLower(key)
+	switch {
+	case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, "kubetier:"), strings.HasPrefix(lower, "kubernetes.io/cluster/"), key == "Name":
+		return errors.New("has a reserved key; use a key other than Name, aws:*, kubetier:* and kubernetes.io/cluster/*")
+	case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
+		return errors.New("does not fit AWS; keep keys to 1 to 128 characters and values to 256")
+	case !tagText.MatchString(key + value):
+		return errors.New("has a character that AWS refuses in tags; use letters, digits, spaces and _.:/=+-@")
+	}
+	return nil
+}
