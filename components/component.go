@@ -12,7 +12,7 @@ import (
 	"fmt"
 
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
-	"github.com/kubetier/pulumi-kubetier/internal/version"
+	"github.com/kubetier/pulumi-kubetier/internal/locate"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
@@ -77,8 +77,12 @@ func (b *builder) options(more ...pulumi.ResourceOption) []pulumi.ResourceOption
 func (b *builder) custom(token, name string, in pulumi.Map, out pulumi.CustomResource, more ...pulumi.ResourceOption) error {
 	if b.plugin == nil {
 		plugin := &struct{ pulumi.ProviderResourceState }{}
-		opts := b.options(pulumi.Version(version.Version), pulumi.PluginDownloadURL(version.DownloadURL))
-		if err := b.ctx.RegisterResource("pulumi:providers:kubetier", b.name, nil, plugin, opts...); err != nil {
+		if advice := locate.Advice(); advice != "" {
+			if err := b.ctx.Log.Warn(advice, nil); err != nil {
+				return err
+			}
+		}
+		if err := b.ctx.RegisterResource("pulumi:providers:kubetier", b.name, nil, plugin, b.options(locate.Options()...)...); err != nil {
 			return err
 		}
 		b.plugin = plugin

@@ -1,0 +1,33 @@
+// Package plugin lists what the kubetier plugin serves.
+package plugin
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/kubetier/pulumi-kubetier/components"
+	"github.com/kubetier/pulumi-kubetier/internal/locate"
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/schema"
+	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+)
+
+// Main serves the plugin until the engine stops it.
+func Main() {
+	locate.InPlugin = true
+	err := sdk.Main("kubetier", func(host *sdk.HostClient) (pulumirpc.ResourceProviderServer, error) {
+		return &provider.Server{
+			Host:   host,
+			Schema: schema.JSON,
+			Components: map[string]provider.Constructor{
+				"kubetier:index:Network": provider.Component(components.NewNetwork),
+			},
+			Resources: []provider.Handler{},
+		}, nil
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
