@@ -1,7 +1,10 @@
 // Package model describes the lab's cloud as plain values: what the AWS API holds, and what follows from it.
 package model
 
-import "net/netip"
+import (
+	"net"
+	"net/netip"
+)
 
 // The lab's fixed addresses. All are reserved for documentation, so none exists outside a lab.
 var (
@@ -33,3 +36,6 @@ const (
 
 // URL is the address of the lab's HTTP service at ip.
 func URL(ip netip.Addr) string { return "http://" + ip.String() }
+
+// MAC is the hardware address of every host's eth0. Each has a link of its own to the router.
+var MAC = net.HardwareAddr{2, 0, 0, 0, 0, 2}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/cgroup"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+)
+
+const launchScript = `
+import boto3
+ec2 = boto3.client("ec2", region_name="eu-west-1")
+image = ec2.describe_images(Owners=["amazon"], Filters=[{"Name": "architecture", "Values": ["x86_64"]}])["Images"][0]
+ec2.run_instances(ImageId=image["ImageId"], InstanceType="m7i.large", MinCount=1, MaxCount=1,
+                  SubnetId=ec2.describe_subnets()["Subnets"][0]["SubnetId"])
+`
+
+func command(l *lab.Lab, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(l.Checkout, "bin", "lab"), args...)
+	cmd.Env = append(os.Environ(), lab.DirVariable+"="+l.Dir, "AWS_PROFILE=production")
+	return cmd
+}
+
+func mustRun(t *testing.T, l *lab.Lab, args ...string) string {
+	t.Helper()
+	output, err := command(l, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("lab %q: %v\n%s", args, err, output)
+	}
+	return string(output)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func TestLifeOfALab(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a lab")
+	}
+	l := &lab.Lab{Checkout: labtest.Checkout(t), Dir: filepath.Join(t.TempDir(), "a lab, with: marks")}
+	group, err := cgroup.OfLab(l.Dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { mustRun(t, l, "down") })
+	launch := func() {
+		mustRun(t, l, "exec", "--", filepath.Join(l.Tools(), "conda/bin/python"), "-c", launchScript)
+		if machines, err := l.Machines(); len(machines) != 1 || !exists(string(group)) {
+			t.Fatalf("want one machine in %s, got %v, %v", group, machines, err)
+		}
+	}
+	mustRun(t, l, "start")
+
+	echo := command(l, "exec", "--", "sh", "-c", `cat; echo "$AWS_PROFILE"; exit 7`)
+	echo.Stdin = strings.NewReader("typed")
+	var exit *exec.ExitError
+	if output, err := echo.Output(); string(output) != "typed\n" || !errors.As(err, &exit) || exit.ExitCode() != 7 {
+		t.Errorf("exec gave %q, %v; want its input, no AWS profile, and status 7", output, err)
+	}
+
+	launch()
+	pid, err := l.PID()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	for deadline, tick := time.Now().Add(time.Minute), time.Tick(20*time.Millisecond); !l.Crashed(); <-tick {
+		if time.Now().After(deadline) {
+			t.Fatal("the daemon survived")
+		}
+	}
+	mustRun(t, l, "start")
+	if left := mustRun(t, l, "leftovers"); left != "" || exists(string(group)) || exists(filepath.Join(l.Dir, "machines")) {
+		t.Errorf("the crashed lab's control group, disks or resources are still there: %s", left)
+	}
+
+	launch()
+	mustRun(t, l, "down")
+	if exists(l.Dir) || exists(string(group)) {
+		t.Errorf("down left %s or %s", l.Dir, group)
+	}
+}
+
+func TestDownSparesADirectoryThatIsNoLab(t *testing.T) {
+	l := &lab.Lab{Dir: t.TempDir()}
+	file := filepath.Join(l.Dir, "notes")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := l.Down(); err == nil || !strings.Contains(err.Error(), "not a lab's directory") || !exists(file) {
+		t.Errorf("got %v, and the file exists: %t", err, exists(file))
+	}
+}

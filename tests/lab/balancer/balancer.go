@@ -1,0 +1,166 @@
+// Package balancer stands in for network load balancers with TCP listeners. It follows the User Guide for Network
+// Load Balancers: "Health checks", "Target group attributes" and "Security groups".
+package balancer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/ns"
+)
+
+// Set runs all of a cloud's load balancers.
+type Set struct {
+	net func(node string) ns.Net
+
+	mu        sync.Mutex
+	cloud     *model.Cloud
+	listeners map[port]net.Listener
+	members   map[membership]*member
+}
+
+// port is a listener on one node.
+type port struct {
+	balancer, node string
+	number         uint16
+}
+
+// membership is a target, as one balancer uses it through one group.
+type membership struct {
+	balancer, group string
+	target          model.Target
+}
+
+type member struct {
+	healthy     bool
+	stopChecks  context.CancelFunc
+	connections map[*connection]bool
+}
+
+// New returns an empty set. namespace says where a node is.
+func New(namespace func(node string) ns.Net) *Set {
+	return &Set{net: namespace, cloud: &model.Cloud{}, listeners: map[port]net.Listener{}, members: map[membership]*member{}}
+}
+
+// Apply opens and closes listeners, and starts and stops health checks.
+func (s *Set) Apply(cloud *model.Cloud) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ports, memberships := map[port]bool{}, map[membership]bool{}
+	for arn, lb := range cloud.LoadBalancers {
+		for number, group := range lb.Listeners {
+			for node := range lb.Nodes {
+				ports[port{arn, node, number}] = true
+			}
+			for _, target := range cloud.TargetGroups[group].Targets {
+				// A target in a zone that the balancer is not in is unused.
+				if nodeBeside(cloud, lb, target) != "" {
+					memberships[membership{arn, group, target}] = true
+				}
+			}
+		}
+	}
+
+	for key, m := range s.members {
+		if !memberships[key] {
+			s.deregister(key, m)
+		}
+	}
+	s.cloud = cloud
+	for key := range memberships {
+		if s.members[key] == nil {
+			ctx, cancel := context.WithCancel(context.Background())
+			s.members[key] = &member{stopChecks: cancel, connections: map[*connection]bool{}}
+			go s.watch(ctx, key, s.members[key])
+		}
+	}
+
+	var errs []error
+	for key, listener := range s.listeners {
+		if !ports[key] {
+			errs = append(errs, listener.Close())
+			delete(s.listeners, key)
+		}
+	}
+	for key := range ports {
+		if s.listeners[key] == nil {
+			listener, err := s.net(key.node).Listen(fmt.Sprintf(":%d", key.number))
+			if errs = append(errs, err); err == nil {
+				s.listeners[key] = listener
+				go s.accept(key, listener)
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// deregister gives a target no new connections. Open ones end after the delay only if the group says so.
+func (s *Set) deregister(key membership, m *member) {
+	m.stopChecks()
+	delete(s.members, key)
+	attributes := s.cloud.TargetGroups[key.group].Attributes
+	if attributes["deregistration_delay.connection_termination.enabled"] == "true" {
+		seconds, _ := strconv.Atoi(attributes["deregistration_delay.timeout_seconds"])
+		time.AfterFunc(time.Duration(seconds)*time.Second, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			m.reset()
+		})
+	}
+}
+
+func (m *member) reset() {
+	for c := range m.connections {
+		c.reset()
+	}
+}
+
+// nodeBeside returns the balancer's node in a target's zone, if it has one.
+func nodeBeside(cloud *model.Cloud, lb model.LoadBalancer, target model.Target) string {
+	for _, subnet := range cloud.Subnets {
+		for id, node := range lb.Nodes {
+			own := cloud.Subnets[node.Subnet]
+			if subnet.CIDR.Contains(target.IP) && own.VPC == subnet.VPC && own.Zone == subnet.Zone {
+				return id
+			}
+		}
+	}
+	return ""
+}
+
+// candidates returns the targets that a listener can reach, and the healthy ones among them.
+func (s *Set) candidates(p port) (all, healthy []membership) {
+	lb := s.cloud.LoadBalancers[p.balancer]
+	arn := lb.Listeners[p.number]
+	group := s.cloud.TargetGroups[arn]
+	setting := group.Attributes["load_balancing.cross_zone.enabled"]
+	crossZone := setting == "true" || lb.CrossZone && setting != "false"
+	for _, target := range group.Targets {
+		key := membership{p.balancer, arn, target}
+		if m := s.members[key]; m != nil && (crossZone || nodeBeside(s.cloud, lb, target) == p.node) {
+			all = append(all, key)
+			if m.healthy {
+				healthy = append(healthy, key)
+			}
+		}
+	}
+	return all, healthy
+}
+
+// Serving reports whether every listener of a node has a healthy target. Other nodes are left out of DNS.
+func (s *Set) Serving(balancer, node string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for number := range s.cloud.LoadBalancers[balancer].Listeners {
+		if _, healthy := s.candidates(port{balancer, node, number}); len(healthy) == 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,97 @@
+package balancer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/ns"
+)
+
+// watch checks a target until it is deregistered. A new target needs one pass; after that the thresholds apply.
+func (s *Set) watch(ctx context.Context, key membership, m *member) {
+	streak, initial := 0, true
+	for {
+		s.mu.Lock()
+		group := s.cloud.TargetGroups[key.group]
+		node := nodeBeside(s.cloud, s.cloud.LoadBalancers[key.balancer], key.target)
+		s.mu.Unlock()
+		next := time.After(time.Duration(group.Check.Interval) * time.Second)
+		err := probe(ctx, s.net(node), key.target, group.Check)
+		if ctx.Err() != nil {
+			return
+		}
+
+		s.mu.Lock()
+		if streak++; m.healthy == (err == nil) {
+			streak = 0
+		}
+		switch {
+		case err == nil && !m.healthy && (initial || streak >= group.Check.Healthy):
+			m.healthy, streak = true, 0
+			log.Printf("balancer: %s:%d is healthy", key.target.IP, key.target.Port)
+		case err != nil && m.healthy && streak >= group.Check.Unhealthy:
+			m.healthy, streak = false, 0
+			log.Printf("balancer: %s:%d is unhealthy: %v", key.target.IP, key.target.Port, err)
+			if group.Attributes["target_health_state.unhealthy.connection_termination.enabled"] == "true" {
+				m.reset()
+			}
+		}
+		s.mu.Unlock()
+		initial = false
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-next:
+		}
+	}
+}
+
+func probe(ctx context.Context, from ns.Net, target model.Target, check model.HealthCheck) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(check.Timeout)*time.Second)
+	defer cancel()
+	address := netip.AddrPortFrom(target.IP, cmp.Or(check.Port, target.Port)).String()
+	conn, err := from.Dial(ctx, &net.Dialer{}, "tcp4", address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	if check.Protocol == "TCP" {
+		return nil
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.ToLower(check.Protocol)+"://"+address+check.Path, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("User-Agent", "ELB-HealthChecker/2.0")
+	transport := &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		// Health checks accept any certificate.
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
+		DisableKeepAlives: true,
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	for codes := range strings.SplitSeq(check.Matcher, ",") {
+		first, last, _ := strings.Cut(codes, "-")
+		low, _ := strconv.Atoi(first)
+		high, _ := strconv.Atoi(cmp.Or(last, first))
+		if low <= response.StatusCode && response.StatusCode <= high {
+			return nil
+		}
+	}
+	return fmt.Errorf("status %d is not in %s", response.StatusCode, check.Matcher)
+}
