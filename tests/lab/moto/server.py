@@ -15,6 +15,7 @@ import instances
 import leftovers
 import networks
 import snapshot
+import zones
 from moto.moto_server.werkzeug_app import (
     DomainDispatcherApplication,
     create_backend_app,
@@ -30,7 +31,7 @@ LAB_CALLS: dict[str, Callable[[Any], Any]] = {
 
 
 def main() -> None:
-    for module in (addresses, balancers, groups, images, instances, networks):
+    for module in (addresses, balancers, groups, images, instances, networks, zones):
         module.install()
     aws = DomainDispatcherApplication(create_backend_app)
     # moto's backends are not safe for concurrent use, and a snapshot must not see half a call.

@@ -6,6 +6,7 @@ from typing import Any
 import groups
 import images
 from patching import backends
+from zones import canonical
 
 Object = dict[str, Any]
 
@@ -112,24 +113,21 @@ def _target_group(group: Any, instances: Object) -> Object:
     }
 
 
-def _name(name: str) -> str:
-    return name.lower().replace("\\052", "*").rstrip(".") + "."
-
-
 def _zone(zone: Any) -> Object:
     return {
-        "Name": _name(zone.name),
+        "Name": canonical(zone.name),
         "Private": str(zone.private_zone).lower() == "true",
         "VPCs": [vpc.get("vpc_id") for vpc in zone.vpcs],
         "Records": [
             {
-                "Name": _name(record.name),
+                "Name": canonical(record.name),
                 "Type": record.type_,
                 "TTL": int(record.ttl or 0),
                 "Values": record.records,
-                "Alias": _name(record.alias_target["DNSName"]) if record.alias_target else "",
+                "Alias": canonical(record.alias_target["DNSName"]) if record.alias_target else "",
             }
             for record in zone.rrsets
+            if record.type_ not in ("NS", "SOA")
         ],
     }
 
