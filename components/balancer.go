@@ -12,13 +12,17 @@ import (
 func (b *builder) balancerName(purpose string) string { return names.Short(24, b.name, purpose) }
 
 // balancer makes a network load balancer across all the network's zones.
-func (b *builder) balancer(purpose string, network *NetworkRef, public bool, group peer) (*lb.LoadBalancer, error) {
+func (b *builder) balancer(purpose string, network *NetworkRef, public bool, groups ...peer) (*lb.LoadBalancer, error) {
+	var ids pulumi.StringArray
+	for _, group := range groups {
+		ids = append(ids, group.group)
+	}
 	name := b.balancerName(purpose)
 	return lb.NewLoadBalancer(b.ctx, name, &lb.LoadBalancerArgs{
 		LoadBalancerType:             pulumi.String("network"),
 		Internal:                     pulumi.Bool(!public),
 		Subnets:                      network.balancerSubnets(public),
-		SecurityGroups:               pulumi.StringArray{group.group},
+		SecurityGroups:               ids,
 		EnableCrossZoneLoadBalancing: pulumi.Bool(true),
 		Tags:                         b.tags.named(name),
 	}, b.options()...)

@@ -15,6 +15,11 @@ const (
 	APIBalancer  Tier = "api-balancer"
 	ControlPlane Tier = "control-plane"
 	Worker       Tier = "worker"
+	// NodeEntrance is the API balancer's second group. Nodes come in through it, so no change to adminCidrs can cut them off.
+	NodeEntrance Tier = "api-node-entrance"
+	// The control plane and the workers again, for the flows that exist only when the user brings a CNI.
+	ControlPlaneCNI Tier = "control-plane-cni"
+	WorkerCNI       Tier = "worker-cni"
 )
 
 // The ports of the flows.
@@ -56,6 +61,11 @@ var (
 	flannel    = Service{"flannel", "udp", FlannelPort}
 )
 
+// cilium is what Cilium needs between nodes in its default tunnel mode, with Hubble and WireGuard.
+var cilium = []Service{
+	{"cilium-vxlan", "udp", 8472}, {"cilium-health", "tcp", 4240}, {"hubble", "tcp", 4244}, {"cilium-wireguard", "udp", 51871},
+}
+
 // Flows is the table.
 var Flows = []Flow{
 	{Admin, Etcd, []Service{etcdClient, etcdAgent}},
@@ -67,15 +77,20 @@ var Flows = []Flow{
 	{EtcdBalancer, Etcd, []Service{etcdClient, etcdHealth}},
 
 	{Admin, APIBalancer, []Service{kubernetes, talos}},
-	{NAT, APIBalancer, []Service{kubernetes}},
-	{ControlPlane, APIBalancer, []Service{kubernetes}},
-	{Worker, APIBalancer, []Service{kubernetes}},
+	{NAT, NodeEntrance, []Service{kubernetes}},
+	{ControlPlane, NodeEntrance, []Service{kubernetes}},
+	{Worker, NodeEntrance, []Service{kubernetes}},
 	{APIBalancer, ControlPlane, []Service{kubernetes, talos}},
 	{Admin, ControlPlane, []Service{kubernetes, talos}},
 	{ControlPlane, ControlPlane, []Service{kubernetes, talos, trustd, kubelet, flannel, etcdClient, etcdPeer}},
 	{Worker, ControlPlane, []Service{kubernetes, trustd, kubelet, flannel}},
 	{ControlPlane, Worker, []Service{talos, kubelet, flannel}},
 	{Worker, Worker, []Service{kubelet, flannel}},
+
+	{ControlPlaneCNI, ControlPlane, cilium},
+	{ControlPlaneCNI, Worker, cilium},
+	{WorkerCNI, ControlPlane, cilium},
+	{WorkerCNI, Worker, cilium},
 }
 
 // Between returns the services of one tier that another may reach.

@@ -4,11 +4,14 @@ package plugin
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/components"
+	"github.com/kubetier/pulumi-kubetier/internal/controlplane"
 	"github.com/kubetier/pulumi-kubetier/internal/locate"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/schema"
+	"github.com/kubetier/pulumi-kubetier/internal/worker"
 	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 )
@@ -21,9 +24,11 @@ func Main() {
 			Host:   host,
 			Schema: schema.JSON,
 			Components: map[string]provider.Constructor{
-				"kubetier:index:Network": provider.Component(components.NewNetwork),
+				"kubetier:index:Network":      provider.Component(components.NewNetwork),
+				"kubetier:index:ControlPlane": provider.Component(components.NewControlPlane),
+				"kubetier:index:WorkerGroup":  provider.Component(components.NewWorkerGroup),
 			},
-			Resources: []provider.Handler{},
+			Resources: slices.Concat(controlplane.Resources(), worker.Resources()),
 		}, nil
 	})
 	if err != nil {

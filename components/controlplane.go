@@ -1,0 +1,176 @@
+package components
+
+import (
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/controlplane"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+)
+
+// ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+type ControlPlane struct {
+	pulumi.ResourceState
+
+	// The value to pass as `cluster` to a WorkerGroup.
+	Ref *ClusterRef `pulumi:"ref" secret:"true"`
+	// An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+	Kubeconfig pulumi.StringOutput `pulumi:"kubeconfig" secret:"true"`
+	// An administrator's talosconfig, renewed in the same way.
+	Talosconfig pulumi.StringOutput `pulumi:"talosconfig" secret:"true"`
+	// URL of the Kubernetes API, as in the kubeconfig.
+	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
+	// URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+	InternalEndpoint pulumi.StringOutput `pulumi:"internalEndpoint"`
+	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy: a backup is useless without them.
+	Secrets pulumi.StringOutput `pulumi:"secrets" secret:"true"`
+	// A machine config for workers that you manage yourself.
+	JoinConfig pulumi.StringOutput `pulumi:"joinConfig" secret:"true"`
+	// ID of the control-plane machines' security group.
+	SecurityGroupID pulumi.StringOutput `pulumi:"securityGroupId"`
+	// ID of the security group that all workers share.
+	WorkerSecurityGroupID pulumi.StringOutput `pulumi:"workerSecurityGroupId"`
+	// The machines, by name.
+	Machines map[string]TalosMachine `pulumi:"machines"`
+}
+
+type controlPlaneBuilder struct {
+	*builder
+	*controlPlaneSettings
+	args *ControlPlaneArgs
+	out  *ControlPlane
+
+	anchor struct {
+		pulumi.CustomResourceState
+		Secrets pulumi.StringOutput `pulumi:"secrets"`
+	}
+	servers, workers, door, nodeDoor peer
+	balancerHost                     pulumi.StringOutput
+	targetGroups                     map[int]pulumi.StringOutput
+	// prerequisites must exist before the first machine gets its config.
+	prerequisites []pulumi.Resource
+	converged     pulumi.CustomResourceState
+}
+
+// NewControlPlane makes a ControlPlane. The deployment goes on once the API is ready through the load balancer.
+func NewControlPlane(ctx *pulumi.Context, name string, args *ControlPlaneArgs, opts ...pulumi.ResourceOption) (*ControlPlane, error) {
+	r := newReader(ctx, "ControlPlane", name)
+	args = inputs.Prepare(r, args)
+	c := &controlPlaneBuilder{
+		controlPlaneSettings: readControlPlane(r, name, args),
+		args:                 args,
+		out:                  &ControlPlane{Machines: map[string]TalosMachine{}},
+	}
+	var err error
+	if c.builder, err = begin(ctx, r, "ControlPlane", name, c.out, c.group.tags, opts); err != nil {
+		return nil, err
+	}
+	return c.out, c.run(c.plan, c.firewall, c.loadBalancer, c.machines, c.converge, c.credentials, c.reference)
+}
+
+// plan records what the cluster keeps for life. All that could do harm waits for it.
+func (c *controlPlaneBuilder) plan() error {
+	secrets, err := c.clusterSecrets()
+	if err != nil {
+		return err
+	}
+	in := pulumi.Map{
+		"name":             c.clusterName.AsString(c.clusterName.V),
+		"endpoint":         c.host.AsString(c.config.Endpoint),
+		"access":           pulumi.String(c.args.Access),
+		"vpcId":            c.network.VpcID,
+		"podCidr":          c.podCIDR.AsString(c.podCIDR.V),
+		"serviceCidr":      c.serviceCIDR.AsString(c.serviceCIDR.V),
+		"nodeCidrMaskSize": c.maskSize.AsInt(c.maskSize.V),
+		"stacked":          pulumi.Bool(c.args.Etcd == nil),
+		"secrets":          pulumi.ToSecret(secrets),
+		"secretsGiven":     pulumi.Bool(c.secrets.Set),
+	}
+	if etcd := c.args.Etcd; etcd != nil {
+		in["etcdCa"], in["etcdGroup"] = etcd.ClientCaCert, etcd.SecurityGroupID
+	}
+	err = c.custom(controlplane.Plan.Token, c.name, in, &c.anchor, pulumi.AdditionalSecretOutputs([]string{"secrets"}))
+	c.out.Secrets = c.anchor.Secrets
+	return err
+}
+
+func (c *controlPlaneBuilder) afterPlan() pulumi.ResourceOption {
+	return pulumi.DependsOn([]pulumi.Resource{&c.anchor})
+}
+
+// machines launches each machine without a config, since that holds the CA keys and must stay out of user data.
+func (c *controlPlaneBuilder) machines() error {
+	for _, node := range c.nodes {
+		instance, err := c.launch(c.builder, node, c.clusterName.V+"-control-plane-"+node.key, c.servers.group, nil, c.afterPlan())
+		if err != nil {
+			return err
+		}
+		m := talosMachine(instance, c.public)
+		c.out.Machines[node.key] = m
+		connections, err := c.connect(node.key, m)
+		if err != nil {
+			return err
+		}
+		guard := &pulumi.CustomResourceState{}
+		err = c.custom(controlplane.Guard.Token, c.child(node.key), pulumi.Map{
+			"instanceId": m.InstanceID, "key": pulumi.String(node.key), "privateIp": m.PrivateIP,
+			"stacked": pulumi.Bool(c.args.Etcd == nil), "balancer": c.balancerHost, "secrets": c.anchor.Secrets,
+		}, guard, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.anchor))
+		if err != nil {
+			return err
+		}
+		c.prerequisites = append(c.prerequisites, guard)
+	}
+	return nil
+}
+
+// converge hands all machines to the one resource that configures, joins, changes and retires them.
+func (c *controlPlaneBuilder) converge() error {
+	machines, configs := pulumi.Map{}, pulumi.StringMap{}
+	for _, node := range c.nodes {
+		machines[node.key], configs[node.key] = inputs.Tree(c.out.Machines[node.key]), c.machineConfig(node)
+	}
+	in := pulumi.Map{
+		"machines":          machines,
+		"configs":           pulumi.ToSecret(configs),
+		"readable":          c.readable,
+		"secrets":           c.anchor.Secrets,
+		"kubernetesVersion": c.kubernetes.AsString(c.kubernetes.V),
+		"stacked":           pulumi.Bool(c.args.Etcd == nil),
+		"balancer":          c.balancerHost,
+		"sticky":            c.sticky.AsBool(c.sticky.V),
+		"awaitReady":        pulumi.Bool(!c.config.NoCNI),
+		"running":           c.runningAddresses(c.servers.group, c.public),
+		"timeout":           c.timeout.AsString(c.timeout.V),
+	}
+	if c.args.Etcd != nil {
+		in["etcdClusterId"] = c.args.Etcd.ClusterID
+	}
+	return c.custom(controlplane.Machines.Token, c.name, in, &c.converged, pulumi.DependsOn(c.prerequisites))
+}
+
+func (c *controlPlaneBuilder) machineConfig(node talosNode) pulumi.StringOutput {
+	var caCert, caKey pulumi.StringInput = pulumi.String(""), pulumi.String("")
+	if etcd := c.args.Etcd; etcd != nil {
+		caCert, caKey = etcd.ClientCaCert, etcd.ClientCaKey
+	}
+	origin := inputs.From(c.configured, node.patched).AsBool(true)
+	return pulumi.All(c.anchor.Secrets, c.balancerHost, caCert, caKey, origin).ApplyT(func(v []any) (_ string, err error) {
+		config := c.config
+		if config.Secrets, err = talosconfig.ParseSecrets(v[0].(string)); err != nil {
+			return "", err
+		}
+		config.CertSANs, config.Patches = append(slices.Clone(config.CertSANs), v[1].(string)), node.patches
+		if config.Link != nil {
+			config.Link = &talosconfig.Link{Patch: config.Link.Patch, CA: &talosconfig.KeyPair{Crt: []byte(v[2].(string)), Key: []byte(v[3].(string))}}
+		}
+		return config.Render()
+	}).(pulumi.StringOutput)
+}
+
+// whenConverged resolves to v once the machines are up to date, and stays known in a preview that changes them.
+func (c *controlPlaneBuilder) whenConverged(v pulumi.StringInput) pulumi.StringOutput {
+	return pulumi.All(v, c.converged.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+}

@@ -1,0 +1,111 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
+)
+
+// withdraw takes an old machine out of service while its etcd member still runs, so that no request fails for want of it.
+func (r *rollout) withdraw(ctx context.Context, m *status) error {
+	if _, err := r.drain(ctx, m); err != nil {
+		return err
+	}
+	config, err := m.config.Withdrawn()
+	if err != nil {
+		return err
+	}
+	_, err = r.apply(ctx, m.Machine, config, false)
+	return err
+}
+
+// removeMember makes one attempt. etcd refuses changes for a few seconds after the last one, so failures are retried.
+func (r *rollout) removeMember(ctx context.Context, v view, m *status) error {
+	what := fmt.Sprintf("etcd to remove %s", m.Machine)
+	r.call.Status("waiting for " + what)
+	if m.leader && m.healthy {
+		err := r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) error { return client.ForfeitLeadership(ctx) })
+		if err == nil {
+			err = errors.New("it has just handed over the leadership")
+		}
+		return pending(what, err)
+	}
+	helper := v.first(func(other *status) bool { return other != m && other.role == voter && other.healthy })
+	return pending(what, r.talos(ctx, helper.Machine, func(ctx context.Context, client *talosapi.Client) error {
+		return client.RemoveEtcdMember(ctx, m.memberID)
+	}))
+}
+
+// dismiss powers an old machine off, so that nothing on it can rejoin, and deletes its Node, which releases its guard.
+func (r *rollout) dismiss(ctx context.Context, m *status) error {
+	node, err := r.drain(ctx, m)
+	if err != nil {
+		return err
+	}
+	if m.phase == configured {
+		err := r.await(ctx, fmt.Sprintf("%s to power off", m.Machine), func() error {
+			err := r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) error { return client.Shutdown(ctx) })
+			if err != nil {
+				// The answer is lost when the machine is quick.
+				if _, gone := certificateAt(ctx, m.Address, talosapi.Port); gone != nil {
+					return ctx.Err()
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if node != nil {
+		err := r.await(ctx, fmt.Sprintf("the Node of %s to be deleted", m.Machine), func() error { return r.staying().DeleteNode(ctx, node) })
+		if err != nil {
+			return err
+		}
+	}
+	r.old = slices.DeleteFunc(r.old, func(old Machine) bool { return old.Address == m.Address && old.InstanceID == m.InstanceID })
+	return nil
+}
+
+// staying returns a client for an API server that has passed its gates. The planner retires nothing before there is one.
+func (r *rollout) staying() *kube.Client {
+	return r.kube(r.wanted[slices.IndexFunc(r.wanted, func(m Machine) bool { return r.verified[m.InstanceID] })])
+}
+
+// drain empties an old machine's Node, and returns it if there is one.
+func (r *rollout) drain(ctx context.Context, m *status) (node *kube.Node, err error) {
+	api := r.staying()
+	err = r.await(ctx, fmt.Sprintf("%s to drain", m.Machine), func() error {
+		nodes, err := api.Nodes(ctx, controlPlaneLabel)
+		if err != nil {
+			return err
+		}
+		if node = nodes.Of(m.InstanceID); node == nil && m.phase == configured {
+			node = nodes.At(m.PrivateIP)
+		}
+		if node == nil {
+			return nil
+		}
+		if !node.Spec.Unschedulable {
+			if err := setLeaving(ctx, api, node.Metadata.Name, true); err != nil {
+				return err
+			}
+		}
+		return api.Evict(ctx, node.Metadata.Name)
+	})
+	return node, err
+}
+
+// leavingAnnotation tells our cordon from an operator's, which is left alone.
+const leavingAnnotation = "kubetier/leaving"
+
+func setLeaving(ctx context.Context, api *kube.Client, name string, leaving bool) error {
+	if leaving {
+		return errors.Join(api.Mark(ctx, name, map[string]string{leavingAnnotation: "true"}, nil), api.Cordon(ctx, name, true))
+	}
+	return errors.Join(api.Cordon(ctx, name, false), api.Mark(ctx, name, map[string]string{leavingAnnotation: ""}, nil))
+}

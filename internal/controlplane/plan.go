@@ -1,0 +1,90 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+)
+
+// PlanInputs are the settings that a cluster keeps for life.
+type PlanInputs struct {
+	Name        string `json:"name"`
+	Endpoint    string `json:"endpoint"`
+	Access      string `json:"access"`
+	VpcID       string `json:"vpcId"`
+	PodCIDR     string `json:"podCidr"`
+	ServiceCIDR string `json:"serviceCidr"`
+	// NodeCIDRMaskSize is fixed because Nodes keep the ranges that they were given.
+	NodeCIDRMaskSize int  `json:"nodeCidrMaskSize"`
+	Stacked          bool `json:"stacked"`
+	// Secrets is in the form of talosctl's secrets.yaml. SecretsGiven says that they are the user's.
+	Secrets      string `json:"secrets"`
+	SecretsGiven bool   `json:"secretsGiven"`
+	// EtcdCA is the certificate of the linked tier's client CA.
+	EtcdCA string `json:"etcdCa"`
+	// EtcdGroup is the linked tier's security group, which a new tier cannot share with the old one.
+	EtcdGroup string `json:"etcdGroup"`
+}
+
+// PlanOutputs hand the secrets on. From here they are known in every preview, so they never seem to replace a worker.
+type PlanOutputs struct {
+	Secrets string `json:"secrets" provider:"secret,stable"`
+}
+
+// Plan comes before everything else in a control plane and refuses the changes that a live cluster would not survive.
+// It is deleted only with the whole cluster, so guards and workers name it in DeletedWith.
+var Plan = provider.Resource[PlanInputs, PlanOutputs]{
+	Token: "kubetier:internal:ControlPlanePlan",
+	Check: func(_ context.Context, call *provider.Call[PlanInputs, PlanOutputs]) error {
+		if call.OldIn == nil {
+			return nil
+		}
+		return checkPlan(*call.OldIn, call.In, call.Known)
+	},
+	Apply: func(_ context.Context, call *provider.Call[PlanInputs, PlanOutputs]) (*PlanOutputs, error) {
+		if call.Old != nil {
+			return call.Old, nil
+		}
+		return &PlanOutputs{Secrets: call.In.Secrets}, nil
+	},
+}
+
+func checkPlan(old, in PlanInputs, known func(...string) bool) error {
+	var problems []error
+	refuse := func(when bool, format string, args ...any) {
+		if when {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	const fix = "put it back, or make a new cluster"
+	for _, fixed := range []struct {
+		input, path string
+		was, now    any
+	}{
+		{"name", "name", old.Name, in.Name},
+		{"access", "access", old.Access, in.Access},
+		{"podCidr", "podCidr", old.PodCIDR, in.PodCIDR},
+		{"serviceCidr", "serviceCidr", old.ServiceCIDR, in.ServiceCIDR},
+		{"nodeCidrMaskSize", "nodeCidrMaskSize", old.NodeCIDRMaskSize, in.NodeCIDRMaskSize},
+		{"vpcId", "network.vpcId", old.VpcID, in.VpcID},
+	} {
+		refuse(known(fixed.input) && fixed.was != fixed.now, "%s: %#v cannot replace %#v on a live cluster; %s", fixed.path, fixed.now, fixed.was, fix)
+	}
+	refuse(known("endpoint") && old.Name == in.Name && old.Endpoint != in.Endpoint,
+		"network.privateZoneName: it would move the endpoint from %s to %s, which every node and service-account token names; %s",
+		old.Endpoint, in.Endpoint, fix)
+	refuse(known("secrets") && !talosconfig.SameSecrets(old.Secrets, in.Secrets) || old.SecretsGiven && !in.SecretsGiven && !known("secrets"),
+		"secrets: they are not the ones that the cluster runs on, and would lock out every node and make its Secrets unreadable; "+
+			"give the value of the secrets output, or leave the input as it was")
+	refuse(old.Stacked && !in.Stacked,
+		"etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; remove etcd, or make a new cluster")
+	refuse(!old.Stacked && in.Stacked,
+		"etcd: unlinking the tier would point the live cluster at an empty etcd, since its data is in the tier; %s", fix)
+	// An existing tier's group is always known, so one that is not is about to be created.
+	refuse(!old.Stacked && !in.Stacked && (old.EtcdGroup != in.EtcdGroup || known("etcdCa") && old.EtcdCA != in.EtcdCA),
+		"etcd: this is not the tier that holds the cluster's data (its security group or its CA differs); link the original tier again")
+	return errors.Join(problems...)
+}

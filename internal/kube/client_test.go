@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestEvictLeavesWhatBelongsToTheNode(t *testing.T) {
+	for ready, wantStopping := range map[string]bool{"True": true, "Unknown": false} {
+		var evicted []string
+		mux := http.NewServeMux()
+		mux.HandleFunc("GET /api/v1/nodes/n", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, ready)
+		})
+		mux.HandleFunc("GET /api/v1/pods", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"items": [
+				{"metadata": {"namespace": "x", "name": "daemon", "ownerReferences": [{"kind": "DaemonSet", "controller": true}]}},
+				{"metadata": {"namespace": "x", "name": "static", "annotations": {"kubernetes.io/config.mirror": "1"}}},
+				{"metadata": {"namespace": "x", "name": "job"}, "status": {"phase": "Succeeded"}},
+				{"metadata": {"namespace": "x", "name": "stopping", "deletionTimestamp": "2026-01-01T00:00:00Z"}},
+				{"metadata": {"namespace": "x", "name": "db"}}]}`)
+		})
+		mux.HandleFunc("POST /api/v1/namespaces/x/pods/{name}/eviction", func(w http.ResponseWriter, r *http.Request) {
+			evicted = append(evicted, r.PathValue("name"))
+			http.Error(w, `{"message": "Cannot evict.", "details": {"causes": [{"message": "Budget db needs 1."}]}}`, http.StatusTooManyRequests)
+		})
+		server := httptest.NewServer(mux)
+		err := New(server.URL, nil).Evict(t.Context(), "n")
+		server.Close()
+		if err == nil || !strings.Contains(err.Error(), "x/db: Cannot evict. Budget db needs 1.") || strings.Contains(err.Error(), "x/stopping") != wantStopping {
+			t.Errorf("Ready=%s: got %v", ready, err)
+		}
+		if !slices.Equal(evicted, []string{"db"}) {
+			t.Errorf("Ready=%s: evicted %v", ready, evicted)
+		}
+	}
+}
+
+// The proxy is told the host name and resolves it itself, as an SSH tunnel into a VPC must.
+func TestSOCKS5Proxy(t *testing.T) {
+	proxy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = proxy.Close() }()
+	asked := make(chan string, 1)
+	go func() {
+		for {
+			conn, err := proxy.Accept()
+			if err != nil {
+				return
+			}
+			go func() {
+				defer func() { _ = conn.Close() }()
+				buffer := make([]byte, 512)
+				if _, err := conn.Read(buffer); err != nil {
+					return
+				}
+				_, _ = conn.Write([]byte{5, 0})
+				n, _ := conn.Read(buffer)
+				asked <- string(buffer[5 : n-2])
+				_, _ = conn.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+				_, _ = conn.Read(buffer)
+				_, _ = io.WriteString(conn, "HTTP/1.0 500 No\r\n\r\n[+]ping ok\n[-]etcd failed: reason withheld\n")
+			}()
+		}
+	}()
+	t.Setenv("HTTPS_PROXY", "socks5://"+proxy.Addr().String())
+	t.Setenv("NO_PROXY", "none.invalid")
+	err = New("http://api.invalid:6443", nil).Ready(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "failing checks: etcd") {
+		t.Fatalf("got %v", err)
+	}
+	if host := <-asked; host != "api.invalid" {
+		t.Errorf("the proxy was asked for %q", host)
+	}
+}

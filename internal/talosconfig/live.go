@@ -1,0 +1,101 @@
+package talosconfig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+)
+
+// Config is a control-plane config as a rollout sees it: one that a node runs, or one that it should.
+type Config struct {
+	// Text is the same for configs that differ only in layout.
+	Text     string
+	provider config.Provider
+}
+
+// Parse reads a control-plane config.
+func Parse(text string) (*Config, error) {
+	cfg, err := configloader.NewFromBytes([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("reading a machine config: %w", err)
+	}
+	raw := cfg.RawV1Alpha1()
+	if raw == nil || raw.MachineConfig == nil || raw.ClusterConfig == nil || raw.ClusterConfig.APIServerConfig == nil {
+		return nil, errors.New("the machine config is not a control-plane node's")
+	}
+	return wrap(cfg.Clone())
+}
+
+func wrap(cfg config.Provider) (*Config, error) {
+	text, err := encode(cfg)
+	return &Config{Text: text, provider: cfg}, err
+}
+
+func (c *Config) edit(change func(*v1alpha1.Config)) (*Config, error) {
+	cfg, err := c.provider.PatchV1Alpha1(func(raw *v1alpha1.Config) error {
+		change(raw)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return wrap(cfg)
+}
+
+// KubernetesVersion returns the version of the API server.
+func (c *Config) KubernetesVersion() string {
+	return imageVersion(c.provider.Cluster().APIServer().Image())
+}
+
+// KubeProxyImage returns kube-proxy's image, or "" if the cluster runs none.
+func (c *Config) KubeProxyImage() string {
+	if proxy := c.provider.Cluster().Proxy(); proxy.Enabled() {
+		return proxy.Image()
+	}
+	return ""
+}
+
+// RestartsAPIServer reports whether going from the other config to this one is certain to restart the API server.
+func (c *Config) RestartsAPIServer(from *Config) bool {
+	return c.provider.Cluster().APIServer().Env()[stampVariable] != from.provider.Cluster().APIServer().Env()[stampVariable]
+}
+
+// WithKubeletOf returns the config with the other's kubelet, which holds kubelets back until all API servers are upgraded.
+func (c *Config) WithKubeletOf(other *Config) (*Config, error) {
+	return c.edit(func(raw *v1alpha1.Config) {
+		raw.MachineConfig.MachineKubelet.KubeletImage = other.provider.Machine().Kubelet().Image()
+	})
+}
+
+// Withdrawn returns the config of a node that stays in etcd but serves nobody. Talos cannot turn the API server off, so
+// it is moved to the loopback address: the old process then stops gracefully, and the load balancer lets go of it.
+func (c *Config) Withdrawn() (*Config, error) {
+	return c.edit(func(raw *v1alpha1.Config) {
+		server := raw.ClusterConfig.APIServerConfig
+		if server.ExtraArgsConfig == nil {
+			server.ExtraArgsConfig = map[string]string{}
+		}
+		server.ExtraArgsConfig["bind-address"] = "127.0.0.1"
+		server.ExtraArgsConfig["endpoint-reconciler-type"] = "none"
+		// If the removal is called off, going back must count as a restart.
+		delete(server.EnvConfig, stampVariable)
+		raw.MachineConfig.MachineControlPlane = &v1alpha1.MachineControlPlaneConfig{
+			MachineControllerManager: &v1alpha1.MachineControllerManagerConfig{MachineControllerManagerDisabled: new(true)},
+			MachineScheduler:         &v1alpha1.MachineSchedulerConfig{MachineSchedulerDisabled: new(true)},
+		}
+	})
+}
+
+// IsWithdrawn reports whether the config is one that Withdrawn made.
+func (c *Config) IsWithdrawn() bool {
+	return c.provider.Cluster().APIServer().ExtraArgs()["bind-address"] == "127.0.0.1"
+}
+
+// Names reports whether the config adds a name or an address to the Talos API's certificate.
+func (c *Config) Names(san string) bool {
+	return slices.Contains(c.provider.Machine().Security().CertSANs(), san)
+}

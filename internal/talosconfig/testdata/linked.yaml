@@ -1,0 +1,244 @@
+version: v1alpha1
+debug: false
+persist: true
+machine:
+    type: controlplane
+    token: redact.redactedredacted
+    ca:
+        crt: cmVkYWN0ZWQ=
+        key: cmVkYWN0ZWQ=
+    certSANs:
+        - k8s.example.test
+        - localhost
+    kubelet:
+        image: ghcr.io/siderolabs/kubelet:v1.34.3
+        defaultRuntimeSeccompProfileEnabled: true
+        disableManifestsDirectory: true
+    pods:
+        - apiVersion: v1
+          kind: Pod
+          metadata:
+            name: etcd-link
+            namespace: kube-system
+          spec:
+            containers:
+                - command:
+                    - sh
+                    - -ec
+                    - printf %s "$LINK_CONFIG" >/tmp/haproxy.cfg; printf %s "$LINK_SCRIPT" >/tmp/link.lua; exec haproxy -db -f /tmp/haproxy.cfg
+                  env:
+                    - name: LINK_CONFIG
+                      value: |
+                        global
+                          lua-load /tmp/link.lua
+                          uid 65534
+                          gid 65534
+                          maxconn 4000
+                          # The image stops with a soft stop, which would wait for watches that never end.
+                          hard-stop-after 2s
+                          log stdout format raw local0 notice
+
+                        resolvers host
+                          parse-resolv-conf
+                          accepted_payload_size 4096
+                          timeout resolve 1s
+                          # Only health checks take a member out. DNS that fails or runs ahead never does.
+                          hold obsolete 10m
+                          hold nx 24d
+                          hold other 24d
+                          hold refused 24d
+                          hold timeout 24d
+
+                        defaults
+                          mode tcp
+                          log global
+                          timeout connect 500ms
+                          timeout check 600ms
+                          timeout client 24h
+                          timeout server 24h
+                          timeout client-fin 5s
+                          timeout server-fin 5s
+                          retries 6
+                          option redispatch 1
+
+                        frontend api-server
+                          bind unix@/run/etcd-link/etcd.sock mode 660
+                          # During an election no member is ready. Holding the connection spares the client its backoff.
+                          tcp-request inspect-delay 5s
+                          tcp-request content lua.answer_connect
+                          tcp-request content accept if { nbsrv(members) gt 0 }
+                          tcp-request content accept if WAIT_END
+                          default_backend members
+
+                        backend members
+                          balance roundrobin
+                          option httpchk GET /readyz
+                          default-server check port 2381 inter 500ms fastinter 50ms downinter 200ms fall 2 rise 1 resolvers host resolve-prefer ipv4 init-addr none
+                          server-template h0- 14 etcd.cluster.internal.:2379
+                    - name: LINK_SCRIPT
+                      value: |
+                        core.register_action("answer_connect", { "tcp-req" }, function(txn)
+                          repeat
+                            local line = txn.req:getline()
+                          until line == nil or line == "" or line == "\r\n"
+                          txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
+                        end)
+
+                        -- Connections to a member that is down are cut, so that clients move, but only while another is up.
+                        -- When none is ready, as in an election, cutting them would only fail requests that can still succeed.
+                        core.register_task(function()
+                          while true do
+                            core.msleep(100)
+                            local members = core.backends["members"]
+                            if members:get_stats().act > 0 then
+                              for _, server in pairs(members.servers) do
+                                if server:get_stats().status:find("^DOWN") then
+                                  server:shut_sess()
+                                end
+                              end
+                            end
+                          end
+                        end)
+                  image: docker.io/library/haproxy:3.2.4-alpine
+                  name: haproxy
+                  resources:
+                    requests:
+                        cpu: 100m
+                        memory: 64Mi
+                  securityContext:
+                    allowPrivilegeEscalation: false
+                    capabilities:
+                        add:
+                            - SETUID
+                            - SETGID
+                        drop:
+                            - ALL
+                    readOnlyRootFilesystem: true
+                    runAsGroup: 65534
+                    runAsUser: 0
+                  volumeMounts:
+                    - mountPath: /run/etcd-link
+                      name: socket
+                    - mountPath: /tmp
+                      name: tmp
+            hostNetwork: true
+            priority: 2000001000
+            priorityClassName: system-node-critical
+            volumes:
+                - hostPath:
+                    path: /run/etcd-link
+                    type: DirectoryOrCreate
+                  name: socket
+                - emptyDir: {}
+                  name: tmp
+    network: {}
+    files:
+        - content: |
+            apiVersion: apiserver.k8s.io/v1beta1
+            kind: EgressSelectorConfiguration
+            egressSelections:
+              - name: etcd
+                connection:
+                  proxyProtocol: HTTPConnect
+                  transport:
+                    uds:
+                      udsName: /run/etcd-link/etcd.sock
+          permissions: 0o444
+          path: /var/etcd-link/egress.yaml
+          op: create
+    features:
+        rbac: true
+        apidCheckExtKeyUsage: true
+        diskQuotaSupport: true
+        kubePrism:
+            enabled: true
+            port: 7445
+        hostDNS:
+            enabled: true
+            forwardKubeDNSToHost: true
+    nodeLabels:
+        node.kubernetes.io/exclude-from-external-load-balancers: ""
+cluster:
+    id: redacted
+    secret: redacted
+    controlPlane:
+        endpoint: https://api.cluster.internal:6443
+    clusterName: cluster
+    network:
+        dnsDomain: cluster.local
+        podSubnets:
+            - 10.244.0.0/16
+        serviceSubnets:
+            - 10.96.0.0/12
+    token: redact.redactedredacted
+    secretboxEncryptionSecret: redacted
+    ca:
+        crt: cmVkYWN0ZWQ=
+        key: cmVkYWN0ZWQ=
+    aggregatorCA:
+        crt: cmVkYWN0ZWQ=
+        key: cmVkYWN0ZWQ=
+    serviceAccount:
+        key: cmVkYWN0ZWQ=
+    apiServer:
+        image: registry.k8s.io/kube-apiserver:v1.34.3
+        extraArgs:
+            anonymous-auth: "true"
+            egress-selector-config-file: /var/etcd-link/egress.yaml
+            enable-admission-plugins: AlwaysPullImages
+            shutdown-delay-duration: 20s
+            shutdown-send-retry-after: "true"
+        extraVolumes:
+            - hostPath: /var/etcd-link
+              mountPath: /var/etcd-link
+              readonly: true
+            - hostPath: /run/etcd-link
+              mountPath: /run/etcd-link
+        env:
+            KUBETIER_CONFIG: sha256-f357f2f50647afc3
+        certSANs:
+            - api.cluster.internal
+            - k8s.example.test
+            - localhost
+        disablePodSecurityPolicy: true
+        admissionControl:
+            - name: PodSecurity
+              configuration:
+                apiVersion: pod-security.admission.config.k8s.io/v1alpha1
+                defaults:
+                    audit: restricted
+                    audit-version: latest
+                    enforce: baseline
+                    enforce-version: latest
+                    warn: restricted
+                    warn-version: latest
+                exemptions:
+                    namespaces:
+                        - kube-system
+                    runtimeClasses: []
+                    usernames: []
+                kind: PodSecurityConfiguration
+        auditPolicy:
+            apiVersion: audit.k8s.io/v1
+            kind: Policy
+            rules:
+                - level: Metadata
+    controllerManager:
+        image: registry.k8s.io/kube-controller-manager:v1.34.3
+    proxy:
+        image: registry.k8s.io/kube-proxy:v1.34.3
+    scheduler:
+        image: registry.k8s.io/kube-scheduler:v1.34.3
+    discovery:
+        enabled: false
+        registries:
+            kubernetes:
+                disabled: true
+            service: {}
+    etcd:
+        ca:
+            crt: dGllciBjZXJ0
+            key: dGllciBrZXk=
+        extraArgs:
+            initial-cluster: default=http://localhost:2380
+            initial-cluster-state: new

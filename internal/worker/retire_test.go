@@ -1,0 +1,48 @@
+package worker
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+func TestDrainsRunInBatchesOfTheLatestSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := &group{}
+		g.remember(Drain{BatchSize: 2})
+		g.settings(Drain{BatchSize: 5})
+		var started atomic.Int32
+		var all sync.WaitGroup
+		release := make(chan struct{})
+		for range 5 {
+			all.Go(func() {
+				if err := g.inTurn(t.Context(), "a", func() error { started.Add(1); <-release; return nil }); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		for _, want := range []int32{2, 3, 4, 5, 5} {
+			if synctest.Wait(); started.Load() != want {
+				t.Errorf("%d drains have started, want %d", started.Load(), want)
+			}
+			release <- struct{}{}
+		}
+		all.Wait()
+	})
+}
+
+func TestNoDrainStartsAfterOneFailed(t *testing.T) {
+	g := &group{}
+	g.settings(Drain{BatchSize: 1})
+	blocked := errors.New("blocked")
+	if err := g.inTurn(t.Context(), "a", func() error { return blocked }); !errors.Is(err, blocked) {
+		t.Fatal(err)
+	}
+	err := g.inTurn(t.Context(), "b", func() error { t.Error("b was drained"); return nil })
+	if err == nil || !strings.Contains(err.Error(), "worker a failed") {
+		t.Errorf("got %v", err)
+	}
+}
