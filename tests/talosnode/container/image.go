@@ -1,6 +1,7 @@
 package container
 
 import (
+	"debug/elf"
 	"fmt"
 	"os"
 	"path"
@@ -63,7 +64,28 @@ func Pull(tools, ref string) (Image, error) {
 		return Image{}, fmt.Errorf("failed to pull image %q: the lab has no program for it", ref)
 	}
 	image.Programs = map[string]string{"/usr/local/bin/" + name: binary}
-	return image, nil
+	return image, addLoader(image.Programs, binary)
+}
+
+// addLoader lends the host's dynamic loader, and the libraries beside it, to a build that asks for one, as conda's do.
+func addLoader(programs map[string]string, binary string) error {
+	file, err := elf.Open(binary)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	section := file.Section(".interp")
+	if section == nil {
+		return nil
+	}
+	name, err := section.Data()
+	if err != nil {
+		return err
+	}
+	loader := strings.TrimRight(string(name), "\x00")
+	actual, err := filepath.EvalSymlinks(loader)
+	programs[loader], programs[filepath.Dir(actual)] = actual, filepath.Dir(actual)
+	return err
 }
 
 // etcdBinary settles for another patch release, because Talos's default version is not one that the lab builds.

@@ -192,5 +192,5 @@ func execute(spec *Spec) error {
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(program, spec.Args, os.Environ())
+	return fmt.Errorf("exec %s: %w", program, syscall.Exec(program, spec.Args, os.Environ()))
 }

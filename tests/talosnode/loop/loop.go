@@ -4,6 +4,7 @@ package loop
 import (
 	"context"
 	"log"
+	"regexp"
 	"sync"
 	"time"
 )
@@ -59,15 +60,21 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 // Complainer writes errors to the console, leaving out repeats.
 type Complainer struct {
 	Name string
-	last string
+	seen map[string]bool
 }
 
-// Report logs err unless it is nil or the same as the one before.
+var numbers = regexp.MustCompile(`\d+`)
+
+// Report logs err, unless one that differs only in its numbers was logged since the last nil.
 func (c *Complainer) Report(err error) {
+	if err == nil || c.seen == nil {
+		c.seen = map[string]bool{}
+	}
 	if err == nil {
-		c.last = ""
-	} else if err.Error() != c.last {
-		c.last = err.Error()
+		return
+	}
+	if shape := numbers.ReplaceAllString(err.Error(), ""); !c.seen[shape] {
+		c.seen[shape] = true
 		log.Printf("%s: %v", c.Name, err)
 	}
 }
