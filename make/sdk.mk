@@ -1,0 +1,72 @@
+# The schema, the SDKs, the release, and the tools for the languages other than Go.
+
+# Where a release's files will be served from. The SDKs and the plugin tell Pulumi to download from there.
+DOWNLOAD_URL ?=
+# OS/ARCH pairs, or "host" for a quick build that is meant for this machine only.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST_DIR ?= dist
+
+CONDA_CLIENT ?= micromamba
+LANGUAGES := $(CURDIR)/.tools/languages
+WITH_LANGUAGES := PATH="$(LANGUAGES)/bin:$(LANGUAGES)/node_modules/.bin:$$PATH"
+LANGUAGE_TOOLS := .tools/languages/.node .tools/languages/.python
+
+.PHONY: generate test-generate record dist install-plugin sdk-tools lint-languages
+
+generate: .tools/bin/generate
+	$<
+
+# Fails when a generated file is out of date, or the schema has a breaking change.
+test-generate:
+	go -C tools/generate test -count=1 -ldflags '-s -w' ./...
+
+# Makes this build the one that later builds must stay compatible with.
+record: generate lab
+	go -C tools/generate test -count=1 -ldflags '-s -w' -run TestSchemaDoesNotBreakPrograms . -record
+	RECORD=1 go -C tests test -count=1 -ldflags '-s -w' -run TestUpgradeKeepsEveryResource ./scenarios
+
+dist: .tools/bin/generate $(LANGUAGE_TOOLS)
+	tools/dist.sh "$(DIST_DIR)" "$(DOWNLOAD_URL)" $(PLATFORMS)
+
+# Builds the plugin into the plugin cache of the pulumi on PATH. Needs only Go and Pulumi.
+install-plugin:
+	go build -ldflags '-s -w' -o bin/install/ ./cmd/pulumi-resource-kubetier
+	pulumi plugin install resource kubetier "$$(sed -n 's/^version: //p' schema.yaml)" --file bin/install --reinstall
+
+sdk-tools: .tools/bin/generate .tools/bin/pulumi-language-yaml .tools/bin/pulumi-language-python $(LANGUAGE_TOOLS)
+
+lint-languages: $(LANGUAGE_TOOLS)
+	tools/languages/lint.sh
+
+.tools/bin/generate: $(wildcard tools/generate/*.go tools/generate/overlay/*) tools/generate/go.mod
+	go -C tools/generate build -ldflags '-s -w' -o "$(CURDIR)/$@" .
+	@touch $@
+
+# It needs the same older Pulumi as the bridge, so it is a tool of that module.
+.tools/bin/pulumi-language-yaml: tests/plugins/go.mod
+	go -C tests/plugins build -ldflags '-s -w' -o "$(CURDIR)/$@" github.com/pulumi/pulumi-yaml/cmd/pulumi-language-yaml
+	@touch $@
+
+# Without its dependencies, which include an older Pulumi CLI.
+.tools/bin/pulumi-language-python: tools/languages/python-host.txt
+	rm -rf .tools/python-host
+	$(CONDA_CLIENT) create -q -y --no-deps -p "$(CURDIR)/.tools/python-host" -c conda-forge --override-channels --file $<
+	@mkdir -p $(@D)
+	cp .tools/python-host/bin/pulumi-language-python-exec .tools/python-host/bin/pulumi-language-python $(@D)
+
+.tools/languages/.conda: tools/languages/conda.txt
+	@echo "Installing Node.js and Python"
+	rm -rf $(@D)
+	$(CONDA_CLIENT) create -q -y -p "$(LANGUAGES)" -c conda-forge --override-channels --file $<
+	@touch $@
+
+.tools/languages/.node: tools/languages/package.json tools/languages/package-lock.json .tools/languages/.conda
+	cp tools/languages/package.json tools/languages/package-lock.json $(@D)
+	cd $(@D) && $(WITH_LANGUAGES) npm ci --no-audit --no-fund --ignore-scripts
+	@touch $@
+
+# The wheels are kept for tests, which install into new environments with no network.
+.tools/languages/.python: tools/languages/requirements.txt .tools/languages/.conda
+	$(WITH_LANGUAGES) python -m pip download -q -d $(@D)/wheels -r $<
+	$(WITH_LANGUAGES) python -m pip install -q --root-user-action ignore --no-index --find-links $(@D)/wheels -r $<
+	@touch $@

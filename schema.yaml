@@ -1,0 +1,594 @@
+# Generated from components/ by `make generate`. Do not edit.
+name: kubetier
+version: 0.1.0
+description: Talos Kubernetes on AWS, with etcd on machines of its own if you want it.
+keywords:
+  - pulumi
+  - kind/component
+  - aws
+  - talos
+  - kubernetes
+  - etcd
+config: {}
+types:
+  kubetier:index:Access:
+    type: string
+    enum:
+      - value: public
+      - value: private
+  kubetier:index:AdmissionPlugins:
+    description: AdmissionPlugins changes the API server's admission plugins. Names are checked against the Kubernetes version.
+    properties:
+      configuration:
+        type: object
+        additionalProperties:
+          $ref: pulumi.json#/Any
+        description: Configuration objects by plugin name, such as PodSecurity or EventRateLimit.
+      disable:
+        type: array
+        items:
+          type: string
+        description: Default plugins to turn off.
+      enable:
+        type: array
+        items:
+          type: string
+        description: Plugins to turn on, besides the defaults and NodeRestriction.
+    type: object
+  kubetier:index:ClusterRef:
+    description: ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+    properties:
+      anchor:
+        type: string
+        description: URN of a resource that is deleted only with the whole cluster.
+      caCert:
+        type: string
+        description: Certificate of the Kubernetes CA, in PEM.
+      clientCert:
+        type: string
+        description: A client certificate that may label, drain and delete Nodes, in PEM.
+      clientKey:
+        type: string
+        description: Its key, in PEM.
+        secret: true
+      joinConfig:
+        type: string
+        description: A worker's machine config.
+        secret: true
+      kubernetesVersion:
+        type: string
+        description: The control plane's Kubernetes release.
+      name:
+        type: string
+        description: Name of the cluster.
+      network:
+        $ref: '#/types/kubetier:index:NetworkRef'
+        description: The cluster's network.
+      server:
+        type: string
+        description: URL at which the deployer reaches the Kubernetes API.
+      talosVersion:
+        type: string
+        description: The control plane's Talos release.
+      workerSecurityGroupId:
+        type: string
+        description: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+    type: object
+    required:
+      - name
+      - talosVersion
+      - kubernetesVersion
+      - network
+      - workerSecurityGroupId
+      - joinConfig
+      - server
+      - caCert
+      - clientCert
+      - clientKey
+      - anchor
+  kubetier:index:Cni:
+    type: string
+    enum:
+      - value: flannel
+      - value: none
+  kubetier:index:Disk:
+    description: Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+    properties:
+      iops:
+        type: integer
+        description: Provisioned IOPS, at most 500 per GiB. The default is 3000.
+      kmsKeyArn:
+        type: string
+        description: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
+      sizeGiB:
+        type: integer
+        description: Size in GiB. The default is 50.
+      throughput:
+        type: integer
+        description: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
+    type: object
+  kubetier:index:Drain:
+    description: Drain says how a group's workers are emptied before they are terminated.
+    properties:
+      batchSize:
+        type: integer
+        description: How many of the group's workers are drained at once.
+        default: 1
+      force:
+        type: boolean
+        description: Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+        default: false
+      timeout:
+        type: string
+        description: How long one worker's drain may take.
+        default: 10m
+    type: object
+  kubetier:index:EtcdRef:
+    description: EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+    properties:
+      clientCaCert:
+        type: string
+        description: Certificate of the CA that members accept clients from, in PEM.
+      clientCaKey:
+        type: string
+        description: Key of that CA, in PEM.
+        secret: true
+      clusterId:
+        type: string
+        description: etcd's cluster ID. Whatever uses it waits until every member votes.
+      hosts:
+        type: array
+        items:
+          type: string
+        description: DNS names that, together, resolve to every member at all times.
+      securityGroupId:
+        type: string
+        description: ID of the members' security group.
+    type: object
+    required:
+      - clusterId
+      - securityGroupId
+      - hosts
+      - clientCaCert
+      - clientCaKey
+  kubetier:index:Nat:
+    type: string
+    enum:
+      - value: single
+      - value: perZone
+  kubetier:index:NetworkRef:
+    description: NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+    properties:
+      cidr:
+        type: string
+        description: The VPC's address range.
+      egressIps:
+        type: array
+        items:
+          type: string
+        description: Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+      privateZoneId:
+        type: string
+        description: ID of a private Route53 zone that is attached to the VPC.
+      privateZoneName:
+        type: string
+        description: Domain of that zone.
+      subnets:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:ZoneSubnets'
+        description: Subnets by availability zone.
+      vpcId:
+        type: string
+        description: ID of the VPC, which must have DNS support and DNS host names on.
+    type: object
+    required:
+      - vpcId
+      - cidr
+      - privateZoneId
+      - privateZoneName
+      - subnets
+  kubetier:index:PublicDNS:
+    description: PublicDNS is a DNS record in a Route53 zone of yours.
+    properties:
+      name:
+        type: string
+        description: The record's full name, such as k8s.example.com.
+      zoneId:
+        type: string
+        description: ID of the zone.
+    type: object
+    required:
+      - zoneId
+      - name
+  kubetier:index:TalosMachine:
+    description: TalosMachine says where one control-plane machine or worker is.
+    properties:
+      address:
+        type: string
+        description: 'The address that the deployer dials: the public one, if it has one.'
+      instanceId:
+        type: string
+        description: ID of the EC2 instance.
+      privateIp:
+        type: string
+        description: Its address in the VPC.
+    type: object
+    required:
+      - instanceId
+      - privateIp
+      - address
+  kubetier:index:TalosNode:
+    description: TalosNode is one control-plane machine or worker. Its settings override its group's.
+    properties:
+      configPatches:
+        type: array
+        items:
+          type: string
+        description: Talos config patches, applied after the group's.
+      disk:
+        $ref: '#/types/kubetier:index:Disk'
+        plain: true
+        description: The machine's disk.
+      image:
+        type: string
+        description: ID of an AMI.
+      instanceType:
+        type: string
+        description: EC2 instance type.
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags on top of the group's.
+      zone:
+        type: string
+        description: Availability zone, such as eu-west-1a.
+    type: object
+    required:
+      - zone
+  kubetier:index:ZoneSubnets:
+    description: ZoneSubnets are the subnets of one availability zone.
+    properties:
+      privateId:
+        type: string
+        description: ID of a subnet that reaches the internet through NAT.
+      publicId:
+        type: string
+        description: ID of a subnet with a route to an internet gateway. Needed for public access.
+    type: object
+    required:
+      - privateId
+resources:
+  kubetier:index:ControlPlane:
+    description: ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+    properties:
+      endpoint:
+        type: string
+        description: URL of the Kubernetes API, as in the kubeconfig.
+      internalEndpoint:
+        type: string
+        description: URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+      joinConfig:
+        type: string
+        description: A machine config for workers that you manage yourself.
+        secret: true
+      kubeconfig:
+        type: string
+        description: An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+        secret: true
+      machines:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:TalosMachine'
+        description: The machines, by name.
+      ref:
+        $ref: '#/types/kubetier:index:ClusterRef'
+        description: The value to pass as `cluster` to a WorkerGroup.
+        secret: true
+      secrets:
+        type: string
+        description: 'The cluster''s CAs and keys, in the form of talosctl''s secrets.yaml. Keep a copy: a backup is useless without them.'
+        secret: true
+      securityGroupId:
+        type: string
+        description: ID of the control-plane machines' security group.
+      talosconfig:
+        type: string
+        description: An administrator's talosconfig, renewed in the same way.
+        secret: true
+      workerSecurityGroupId:
+        type: string
+        description: ID of the security group that all workers share.
+    type: object
+    required:
+      - ref
+      - kubeconfig
+      - talosconfig
+      - endpoint
+      - internalEndpoint
+      - secrets
+      - joinConfig
+      - securityGroupId
+      - workerSecurityGroupId
+      - machines
+    inputProperties:
+      access:
+        $ref: '#/types/kubetier:index:Access'
+        plain: true
+        description: Whether the load balancer and the machines get public addresses. It cannot change.
+        default: public
+      adminCidrs:
+        type: array
+        items:
+          type: string
+        description: Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
+      admissionPlugins:
+        $ref: '#/types/kubetier:index:AdmissionPlugins'
+        plain: true
+        description: Admission plugins to turn on, turn off and configure.
+      allocateNodeCidrs:
+        type: boolean
+        description: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
+        default: true
+      allowScheduling:
+        type: boolean
+        description: Whether ordinary pods may run on the control-plane machines.
+        default: false
+      certSans:
+        type: array
+        items:
+          type: string
+        description: Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
+      cni:
+        $ref: '#/types/kubetier:index:Cni'
+        plain: true
+        description: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+        default: flannel
+      configPatches:
+        type: array
+        items:
+          type: string
+        description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+      disk:
+        $ref: '#/types/kubetier:index:Disk'
+        plain: true
+        description: The machines' disk.
+      etcd:
+        $ref: '#/types/kubetier:index:EtcdRef'
+        description: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+      extraManifests:
+        type: array
+        items:
+          type: string
+        description: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+      image:
+        type: string
+        description: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+      inlineManifests:
+        type: object
+        additionalProperties:
+          type: string
+        description: Manifests that Talos applies in the same way, as YAML by name.
+      instanceProfile:
+        type: string
+        description: Name of an IAM instance profile for the machines. By default they have none.
+      instanceType:
+        type: string
+        description: EC2 instance type. A change replaces the machines, one at a time.
+        default: m7i.large
+      kubeProxy:
+        type: boolean
+        description: Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
+        default: true
+      kubernetesVersion:
+        type: string
+        description: Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+      name:
+        type: string
+        description: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+      network:
+        $ref: '#/types/kubetier:index:NetworkRef'
+        description: Where the machines go.
+      nodeCidrMaskSize:
+        type: integer
+        description: Prefix length of each node's part of podCidr. It cannot change.
+        default: 24
+      nodes:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:TalosNode'
+          plain: true
+        plain: true
+        description: The machines, by name. The name is the identity.
+      podCidr:
+        type: string
+        description: Address range of pods. It cannot change.
+        default: 10.244.0.0/16
+      publicDns:
+        $ref: '#/types/kubetier:index:PublicDNS'
+        plain: true
+        description: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+      secrets:
+        type: string
+        description: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+        secret: true
+      securityGroupIds:
+        type: array
+        items:
+          type: string
+        description: IDs of further security groups for the machines.
+      serviceCidr:
+        type: string
+        description: Address range of services, /12 or smaller. It cannot change.
+        default: 10.96.0.0/12
+      stickiness:
+        type: boolean
+        description: Whether the load balancer keeps sending a client address to the same API server.
+        default: false
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags for every AWS resource.
+      talosVersion:
+        type: string
+        description: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
+      timeout:
+        type: string
+        description: How long any one wait for a machine may take.
+        default: 10m
+    requiredInputs:
+      - talosVersion
+      - kubernetesVersion
+      - adminCidrs
+      - network
+      - nodes
+    isComponent: true
+  kubetier:index:Network:
+    description: Network is a VPC with public and private subnets, NAT and a private DNS zone.
+    properties:
+      privateSubnetIds:
+        type: object
+        additionalProperties:
+          type: string
+        description: IDs of the private subnets, by zone.
+      privateZoneId:
+        type: string
+        description: ID of the private Route53 zone.
+      publicSubnetIds:
+        type: object
+        additionalProperties:
+          type: string
+        description: IDs of the public subnets, by zone.
+      ref:
+        $ref: '#/types/kubetier:index:NetworkRef'
+        description: The value to pass as `network` to the other components.
+      vpcId:
+        type: string
+        description: ID of the VPC.
+    type: object
+    required:
+      - ref
+      - vpcId
+      - privateZoneId
+      - publicSubnetIds
+      - privateSubnetIds
+    inputProperties:
+      cidr:
+        type: string
+        description: The VPC's address range, from /16 to /21.
+        default: 10.0.0.0/16
+      domain:
+        type: string
+        description: Domain of the private Route53 zone.
+        default: kubetier.internal
+      nat:
+        $ref: '#/types/kubetier:index:Nat'
+        plain: true
+        description: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+        default: single
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags for every AWS resource.
+      zones:
+        type: array
+        items:
+          type: string
+          plain: true
+        plain: true
+        description: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+    requiredInputs:
+      - zones
+    isComponent: true
+  kubetier:index:WorkerGroup:
+    description: WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+    properties:
+      machines:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:TalosMachine'
+        description: The machines, by name.
+      nodeNames:
+        type: object
+        additionalProperties:
+          type: string
+        description: The names of their Kubernetes Nodes, by name.
+    type: object
+    required:
+      - machines
+      - nodeNames
+    inputProperties:
+      cluster:
+        $ref: '#/types/kubetier:index:ClusterRef'
+        description: The cluster to join.
+        secret: true
+      configPatches:
+        type: array
+        items:
+          type: string
+        description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+      disk:
+        $ref: '#/types/kubetier:index:Disk'
+        plain: true
+        description: The machines' disk.
+      drain:
+        $ref: '#/types/kubetier:index:Drain'
+        plain: true
+        description: How workers leave.
+      image:
+        type: string
+        description: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+      instanceProfile:
+        type: string
+        description: Name of an IAM instance profile for the machines. By default they have none.
+      instanceType:
+        type: string
+        description: EC2 instance type, amd64 or arm64.
+        default: m7i.large
+      kubernetesVersion:
+        type: string
+        description: The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+      labels:
+        type: object
+        additionalProperties:
+          type: string
+        description: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
+      name:
+        type: string
+        description: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
+      nodes:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:TalosNode'
+          plain: true
+        plain: true
+        description: The machines, by name. The name is the identity.
+      securityGroupIds:
+        type: array
+        items:
+          type: string
+        description: IDs of further security groups for the machines.
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags for every AWS resource.
+      taints:
+        type: array
+        items:
+          type: string
+        description: Node taints, each as key=value:Effect or key:Effect.
+      talosVersion:
+        type: string
+        description: Talos release. The default is the control plane's; set it to upgrade this group at another time.
+      timeout:
+        type: string
+        description: How long a new worker may take to join.
+        default: 10m
+    requiredInputs:
+      - cluster
+      - nodes
+    isComponent: true

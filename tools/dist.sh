@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Builds a release: plugin archives, the npm tarball, the wheel and their checksums.
+# Usage: dist.sh OUTPUT-DIRECTORY DOWNLOAD-URL PLATFORM...   (run by `make dist`, from the checkout)
+set -euo pipefail
+
+mkdir -p "$1"
+out=$(realpath "$1")
+download_url=$2
+shift 2
+
+checkout=$PWD
+export PATH="$checkout/.tools/languages/bin:$checkout/.tools/languages/node_modules/.bin:$PATH"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir "$work/release"
+
+.tools/bin/generate -out "$work" -download-url "$download_url"
+version=$(node -p 'require(process.argv[1]).version' "$work/internal/schema/schema.json")
+if [[ $(grep -v '^  "pluginDownloadURL"' "$work/internal/schema/schema.json") != "$(<internal/schema/schema.json)" ]]; then
+	echo "The plugin would serve an old schema; run \`make generate\` first." >&2
+	exit 1
+fi
+
+# build_plugin PLATFORM, where that is OS/ARCH for a portable build or "host" for a quick one.
+build_plugin() (
+	flags=(-ldflags "-s -w -X 'github.com/kubetier/pulumi-kubetier/internal/version.DownloadURL=$download_url'")
+	if [[ $1 != host ]]; then
+		export GOOS=${1%/*} GOARCH=${1#*/} CGO_ENABLED=0
+		flags+=(-trimpath)
+	fi
+	executable=pulumi-resource-kubetier$(go env GOEXE)
+	archive=pulumi-resource-kubetier-v$version-$(go env GOOS)-$(go env GOARCH).tar.gz
+	echo "Building $archive"
+	go build "${flags[@]}" -o "$work/$executable" ./cmd/pulumi-resource-kubetier
+	tar -C "$work" -czf "$work/release/$archive" "$executable"
+)
+
+build_npm() (
+	echo "Building the npm tarball"
+	cd "$work/sdk/nodejs"
+	ln -s "$checkout/.tools/languages/node_modules" node_modules
+	tsc --declarationMap false --sourceMap false
+	cp package.json README.md bin
+	cd bin
+	npm pack --silent --offline --pack-destination "$work/release" >/dev/null
+)
+
+build_wheel() {
+	echo "Building the wheel"
+	python -m pip wheel --quiet --no-index --no-deps --no-build-isolation --wheel-dir "$work/release" "$work/sdk/python"
+}
+
+for platform in "$@"; do
+	build_plugin "$platform"
+done
+build_npm
+build_wheel
+
+checksums=pulumi-kubetier_${version}_checksums.txt
+(cd "$work/release" && sha256sum -- *) >"$work/$checksums"
+# Files of an earlier build would not be in the checksums.
+rm -f "$out"/{pulumi-resource-kubetier-v*.tar.gz,kubetier-kubetier-*.tgz,pulumi_kubetier-*.whl,pulumi-kubetier_*_checksums.txt}
+mv "$work/release"/* "$work/$checksums" "$out"
+ls "$out"

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// api is the public surface of components/. The tags mean what they mean to internal/inputs.
+type api struct {
+	version string
+	// missingPlugin is what the SDKs say when the plugin is not installed.
+	missingPlugin string
+	structs       map[string]*goStruct
+	// components are the structs that embed pulumi.ResourceState, in the order of their wiring.
+	components []*goStruct
+}
+
+type goStruct struct {
+	name, doc string
+	fields    []goField
+	// wire says that the struct has an Output method: one component hands it to the next.
+	wire bool
+}
+
+type goField struct {
+	// name is the name in the schema.
+	name, doc string
+	// goType is the type as it is written.
+	goType string
+	// position is for error messages.
+	position         string
+	optional, secret bool
+	fallback, enum   string
+}
+
+var versionPattern = regexp.MustCompile(`(?m)^const Version = "(.+)"$`)
+
+func readAPI(checkout string) (*api, error) {
+	source, err := os.ReadFile(filepath.Join(checkout, "internal", "version", "version.go"))
+	if err != nil {
+		return nil, err
+	}
+	version := versionPattern.FindSubmatch(source)
+	if version == nil {
+		return nil, fmt.Errorf("internal/version/version.go has no line that matches %s", versionPattern)
+	}
+	missing, err := os.ReadFile(filepath.Join(checkout, "internal", "locate", "missing.txt"))
+	if err != nil {
+		return nil, err
+	}
+	paths, err := filepath.Glob(filepath.Join(checkout, "components", "*.go"))
+	if err != nil {
+		return nil, err
+	}
+	a := &api{version: string(version[1]), missingPlugin: strings.TrimSpace(string(missing)), structs: map[string]*goStruct{}}
+	positions := token.NewFileSet()
+	var wires []string
+	for _, path := range paths {
+		if strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(positions, path, nil, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			return nil, err
+		}
+		for _, decl := range file.Decls {
+			switch decl := decl.(type) {
+			case *ast.GenDecl:
+				a.addStructs(positions, decl)
+			case *ast.FuncDecl:
+				if decl.Recv != nil && decl.Name.Name == "Output" {
+					wires = append(wires, strings.TrimPrefix(types.ExprString(decl.Recv.List[0].Type), "*"))
+				}
+			}
+		}
+	}
+	for name, s := range a.structs {
+		s.wire = slices.Contains(wires, name)
+	}
+	slices.SortFunc(a.components, func(x, y *goStruct) int {
+		return cmp.Or(cmp.Compare(a.depth(x), a.depth(y)), cmp.Compare(x.name, y.name))
+	})
+	return a, nil
+}
+
+func (a *api) addStructs(positions *token.FileSet, decl *ast.GenDecl) {
+	for _, spec := range decl.Specs {
+		spec, ok := spec.(*ast.TypeSpec)
+		if !ok || !spec.Name.IsExported() {
+			continue
+		}
+		body, ok := spec.Type.(*ast.StructType)
+		if !ok {
+			continue
+		}
+		s := &goStruct{name: spec.Name.Name, doc: unwrap(cmp.Or(spec.Doc, decl.Doc))}
+		a.structs[s.name] = s
+		for _, field := range body.Fields.List {
+			if len(field.Names) == 0 && types.ExprString(field.Type) == "pulumi.ResourceState" {
+				a.components = append(a.components, s)
+			}
+			if len(field.Names) > 0 && field.Names[0].IsExported() && field.Tag != nil {
+				s.addField(positions, field)
+			}
+		}
+	}
+}
+
+func (s *goStruct) addField(positions *token.FileSet, field *ast.Field) {
+	tag := reflect.StructTag(strings.Trim(field.Tag.Value, "`"))
+	name, flags, _ := strings.Cut(tag.Get("pulumi"), ",")
+	if name == "" {
+		return
+	}
+	s.fields = append(s.fields, goField{
+		name:     name,
+		doc:      unwrap(field.Doc),
+		goType:   types.ExprString(field.Type),
+		position: fmt.Sprintf("%s: %s.%s", positions.Position(field.Pos()), s.name, field.Names[0]),
+		optional: flags == "optional" || tag.Get("default") != "",
+		secret:   tag.Get("secret") == "true",
+		fallback: tag.Get("default"),
+		enum:     tag.Get("enum"),
+	})
+}
+
+// args returns a component's arguments, or nil.
+func (a *api) args(component *goStruct) *goStruct { return a.structs[component.name+"Args"] }
+
+// structOf returns the struct that a field holds, directly or in a map, or nil.
+func (a *api) structOf(f goField) *goStruct {
+	return a.structs[strings.TrimPrefix(strings.TrimPrefix(f.goType, "map[string]"), "*")]
+}
+
+// depth is the length of the longest chain of wires that leads to a component.
+func (a *api) depth(component *goStruct) int {
+	depth := 0
+	for _, input := range cmp.Or(a.args(component), &goStruct{}).fields {
+		wire := a.structOf(input)
+		for _, other := range a.components {
+			feeds := slices.ContainsFunc(other.fields, func(f goField) bool { return a.structOf(f) == wire })
+			if wire != nil && wire.wire && feeds && other != component {
+				depth = max(depth, a.depth(other)+1)
+			}
+		}
+	}
+	return depth
+}
+
+// unwrap joins the lines of each paragraph of a comment.
+func unwrap(comment *ast.CommentGroup) string {
+	paragraphs := strings.Split(strings.TrimSpace(comment.Text()), "\n\n")
+	for i, paragraph := range paragraphs {
+		paragraphs[i] = strings.Join(strings.Fields(paragraph), " ")
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
