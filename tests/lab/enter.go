@@ -28,7 +28,7 @@ func (l *Lab) Env() []string {
 		return strings.HasPrefix(name, "AWS_") || strings.HasPrefix(name, "ETCDCTL_") || strings.HasSuffix(name, "_PROXY") ||
 			slices.Contains([]string{"PULUMI_ACCESS_TOKEN", "PULUMI_CONFIG_PASSPHRASE_FILE", "PULUMI_STACK"}, name)
 	})
-	path := []string{filepath.Join(l.Checkout, "bin"), filepath.Join(l.Tools(), "bin"), l.path("bin"), os.Getenv("PATH")}
+	path := []string{l.path("bin"), filepath.Join(l.Checkout, "bin"), filepath.Join(l.Tools(), "bin"), os.Getenv("PATH")}
 	return append(env,
 		"PATH="+strings.Join(path, ":"),
 		DirVariable+"="+l.Dir,

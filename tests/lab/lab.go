@@ -254,7 +254,7 @@ func (l *Lab) checkHost() error {
 		return err
 	}
 	var missing []string
-	for _, path := range []string{"bin/lab", ".tools/conda/bin/python", ".tools/root/usr/bin/systemd-nspawn", ".tools/root/usr/sbin/nft"} {
+	for _, path := range []string{"bin/lab", ".tools/bin/pulumi", ".tools/conda/bin/python", ".tools/root/usr/bin/systemd-nspawn", ".tools/root/usr/sbin/nft"} {
 		if _, err := os.Stat(filepath.Join(l.Checkout, path)); err != nil {
 			missing = append(missing, path)
 		}

@@ -23,7 +23,7 @@ func deploy(l *lab.Lab, verb, file string, flags []string) error {
 	}
 	var missing []string
 	for _, path := range []string{
-		"bin/example", "bin/pulumi-resource-kubetier", "bin/lab-talos", ".tools/bin/pulumi", ".tools/bin/pulumi-language-go",
+		"bin/example", "bin/pulumi-resource-kubetier", "bin/lab-talos", ".tools/bin/pulumi-language-go",
 		".tools/bin/pulumi-resource-aws", ".tools/bin/pulumi-resource-tls", ".tools/bin/pulumi-resource-talos",
 	} {
 		if _, err := os.Stat(filepath.Join(l.Checkout, path)); err != nil {

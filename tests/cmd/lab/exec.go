@@ -18,7 +18,7 @@ while [ -n "$dir" ] && [ ! -e "$dir/Pulumi.yaml" ]; do dir=${dir%/*}; done
 if [ -d "$KUBETIER_LAB_DIR/project" ] && { [ -z "$dir" ] || [ "$dir" = "$KUBETIER_CHECKOUT" ]; }; then
   set -- --cwd "$KUBETIER_LAB_DIR/project" "$@"
 fi
-exec "$KUBETIER_CHECKOUT/.tools/bin/pulumi" "$@"
+exec "$KUBETIER_LAB_DIR/bin/pulumi" "$@"
 `
 
 // outputs are the example's stack outputs that set up clients.

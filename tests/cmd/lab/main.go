@@ -55,6 +55,9 @@ func main() {
 }
 
 func run(args []string) error {
+	if filepath.Base(os.Args[0]) == "pulumi-language-go" {
+		args = append([]string{"internal-go-host"}, args...)
+	}
 	if len(args) == 0 {
 		return errUsage
 	}
@@ -76,6 +79,8 @@ func run(args []string) error {
 		return err
 	}
 	switch action := control.Action(command); {
+	case command == "internal-go-host":
+		return goHost(l, args)
 	case (command == "preview" || command == "up") && len(args) > 0:
 		return deploy(l, command, args[0], args[1:])
 	case command == "exec" && len(afterDashes(args)) > 0:

@@ -35,7 +35,7 @@ func Serve(checkout, dir string) error {
 	}
 	unix.CloseOnExec(readyFD)
 	tools := filepath.Join(checkout, ".tools")
-	if err := prepareDir(tools, dir); err != nil {
+	if err := prepareDir(checkout, dir); err != nil {
 		return err
 	}
 	w, err := newWorld(checkout, dir)
@@ -100,27 +100,4 @@ func newWorld(checkout, dir string) (*world, error) {
 	}
 	w.balancers = balancer.New(w.fabric.Net)
 	return w, nil
-}
-
-// prepareDir makes what the deployer's environment refers to.
-func prepareDir(tools, dir string) error {
-	for _, name := range []string{"netns", "bin", "state", "pulumi"} {
-		if err := os.Mkdir(filepath.Join(dir, name), 0o700); err != nil {
-			return err
-		}
-	}
-	// Only these go on PATH: conda's directory also holds a python, which would hide the user's.
-	programs := []string{filepath.Join(tools, "conda/bin/kubectl"), filepath.Join(tools, "conda/bin/talosctl")}
-	if builds, _ := filepath.Glob(filepath.Join(tools, "etcd/3.6.*")); len(builds) > 0 {
-		programs = append(programs, filepath.Join(builds[len(builds)-1], "etcdctl"), filepath.Join(builds[len(builds)-1], "etcdutl"))
-	}
-	for _, program := range programs {
-		if err := os.Symlink(program, filepath.Join(dir, "bin", filepath.Base(program))); err != nil {
-			return err
-		}
-	}
-	return errors.Join(
-		unix.Mount("tmpfs", filepath.Join(dir, "netns"), "tmpfs", 0, ""),
-		machine.BindResolvConf(filepath.Join(dir, "resolv.conf"), "nameserver "+model.PublicDNSIP.String()+"\n"),
-	)
 }
