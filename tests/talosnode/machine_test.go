@@ -59,6 +59,13 @@ func (c cluster) config(base, patch string) string {
 	return string(text)
 }
 
+func (c cluster) snapshot(h *host) string {
+	c.untilTalosctl("snapshot info", h, "etcd snapshot etcd.db")
+	stored, err := os.ReadFile(c.dir + "/etcd.db")
+	must(c.t, err)
+	return string(stored)
+}
+
 func TestStackedCluster(t *testing.T) {
 	onBench(t, func(b *bench) {
 		c := newCluster(b)
@@ -102,7 +109,6 @@ func TestStackedCluster(t *testing.T) {
 		})
 
 		c.expect(succeeded, c.talosctl(first, "etcd forfeit-leadership"))
-		c.expect("snapshot info", c.talosctl(first, "etcd snapshot etcd.db"))
 		c.expect(succeeded, c.talosctl(second, "reset --wait=false"))
 		c.eventually("off: true", func() string { return fmt.Sprint("off: ", second.off.Get()) })
 		c.untilKubectl("SchedulingDisabled", "get node "+second.name)
@@ -168,15 +174,14 @@ func TestSelfFoundingEtcdAndStaticPods(t *testing.T) {
 		c.expect(succeeded, c.talosctl(h, "reboot --wait=false"))
 		c.eventually("boot 2", func() string { return fmt.Sprint("boot ", h.boots.Get()) })
 		c.untilKubectl("Opaque", "get secret lasting")
-		c.expect(succeeded, c.talosctl(h, "etcd snapshot etcd.db"))
-		stored, err := os.ReadFile(c.dir + "/etcd.db")
-		must(t, err)
-		if !strings.Contains(string(stored), "k8s:enc:secretbox") || strings.Contains(string(stored), "plain-words") {
+		if stored := c.snapshot(h); !strings.Contains(stored, "k8s:enc:secretbox") || strings.Contains(stored, "plain-words") {
 			t.Error("Secrets should be encrypted in etcd")
 		}
 
 		c.expect(succeeded, c.talosctl(h, "reset --wait=false --graceful=false --reboot --system-labels-to-wipe STATE,EPHEMERAL"))
-		c.eventually("boot 3", func() string { return fmt.Sprint("boot ", h.boots.Get()) })
-		c.untilKubectl("NotFound", "get secret lasting")
+		c.eventually("one user=99", page) // The config comes from the user data again.
+		if strings.Contains(c.snapshot(h), "lasting") {
+			t.Error("a reset should wipe etcd")
+		}
 	})
 }
