@@ -100,7 +100,7 @@ types:
       kmsKeyArn:
         type: string
         description: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
-      sizeGiB:
+      size:
         type: integer
         description: Size in GiB. The default is 50.
       throughput:
@@ -123,6 +123,111 @@ types:
         description: How long one worker's drain may take.
         default: 10m
     type: object
+  kubetier:index:EtcdAlarms:
+    description: EtcdAlarms says whom the alarms tell.
+    properties:
+      actions:
+        type: array
+        items:
+          type: string
+        description: ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+    type: object
+  kubetier:index:EtcdArchive:
+    description: EtcdArchive is an etcd release archive.
+    properties:
+      sha256:
+        type: object
+        additionalProperties:
+          type: string
+        description: SHA-256 of the archive by architecture, amd64 or arm64.
+      url:
+        type: string
+        description: URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+    type: object
+  kubetier:index:EtcdBackups:
+    description: EtcdBackups says how snapshots are taken and kept.
+    properties:
+      bucket:
+        type: string
+        description: Name of a versioned bucket of your own. By default the tier makes one.
+      deleteOnDestroy:
+        type: boolean
+        plain: true
+        description: Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+      disabled:
+        type: boolean
+        plain: true
+        description: Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+      interval:
+        type: string
+        description: Time between snapshots.
+        default: 5m
+      keepDaily:
+        type: integer
+        description: For how many days to keep each day's last snapshot.
+        default: 30
+      keepHourly:
+        type: integer
+        description: For how many hours to keep each hour's last snapshot.
+        default: 24
+      keepRecent:
+        type: integer
+        description: How many of the newest snapshots to keep.
+        default: 12
+      undeleteDays:
+        type: integer
+        description: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        default: 7
+    type: object
+  kubetier:index:EtcdMember:
+    description: EtcdMember is one member of a tier.
+    properties:
+      address:
+        type: string
+        description: The address that works from adminCidrs.
+      certificateExpires:
+        type: string
+        description: When the member's certificates expire.
+      id:
+        type: string
+        description: etcd's member ID.
+      instanceId:
+        type: string
+        description: ID of the EC2 instance.
+      privateIp:
+        type: string
+        description: The address that the other machines use.
+    type: object
+    required:
+      - id
+      - instanceId
+      - privateIp
+      - address
+      - certificateExpires
+  kubetier:index:EtcdNode:
+    description: EtcdNode is one member's machine.
+    properties:
+      disk:
+        $ref: '#/types/kubetier:index:Disk'
+        plain: true
+        description: Overrides the tier's disk.
+      image:
+        type: string
+        description: Overrides the tier's image.
+      instanceType:
+        type: string
+        description: Overrides the tier's instance type.
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags for this machine, over the tier's.
+      zone:
+        type: string
+        description: Availability zone, such as eu-west-1a.
+    type: object
+    required:
+      - zone
   kubetier:index:EtcdRef:
     description: EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
     properties:
@@ -444,6 +549,172 @@ resources:
       - adminCidrs
       - network
       - nodes
+    isComponent: true
+  kubetier:index:EtcdTier:
+    description: EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+    properties:
+      backupLocation:
+        type: string
+        description: The S3 folder that holds the snapshots, or nothing when backups are off.
+      caCert:
+        type: string
+        description: Certificate of the CA that clients verify members with, in PEM.
+      caExpires:
+        type: string
+        description: When the CAs expire.
+      clientCert:
+        type: string
+        description: A client certificate, in PEM.
+      clientCertExpires:
+        type: string
+        description: When the client certificate expires.
+      clientKey:
+        type: string
+        description: Key of that certificate, in PEM.
+        secret: true
+      clusterId:
+        type: string
+        description: etcd's cluster ID. Only a restore changes it.
+      discoveryDomain:
+        type: string
+        description: Domain of the SRV records, for etcdctl's --discovery-srv.
+      endpoints:
+        type: array
+        items:
+          type: string
+        description: Client URLs that work from adminCidrs. They change when members are replaced.
+      internalEndpoints:
+        type: array
+        items:
+          type: string
+        description: Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+      members:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:EtcdMember'
+        description: The members, by key.
+      ref:
+        $ref: '#/types/kubetier:index:EtcdRef'
+        description: The value to pass as `etcd` to a ControlPlane.
+        secret: true
+      securityGroupId:
+        type: string
+        description: ID of the members' security group.
+    type: object
+    required:
+      - ref
+      - clusterId
+      - endpoints
+      - internalEndpoints
+      - discoveryDomain
+      - caCert
+      - clientCert
+      - clientKey
+      - clientCertExpires
+      - caExpires
+      - members
+      - securityGroupId
+      - backupLocation
+    inputProperties:
+      access:
+        $ref: '#/types/kubetier:index:Access'
+        plain: true
+        description: Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+        default: public
+      adminCidrs:
+        type: array
+        items:
+          type: string
+        description: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+      alarms:
+        $ref: '#/types/kubetier:index:EtcdAlarms'
+        plain: true
+        description: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+      archive:
+        $ref: '#/types/kubetier:index:EtcdArchive'
+        plain: true
+        description: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+      backups:
+        $ref: '#/types/kubetier:index:EtcdBackups'
+        plain: true
+        description: Snapshots to S3. They are on unless turned off here.
+      certificateDays:
+        type: integer
+        description: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+        default: 1825
+      clientCidrs:
+        type: array
+        items:
+          type: string
+        description: Address ranges inside the VPC from which clients of your own may reach etcd.
+      deadline:
+        type: string
+        description: How long one membership change may take, including the boot of its machine.
+        default: 15m
+      defragmentMib:
+        type: integer
+        description: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+        default: 100
+      disk:
+        $ref: '#/types/kubetier:index:Disk'
+        plain: true
+        description: The disk, which holds the data.
+      extraArgs:
+        type: object
+        additionalProperties:
+          type: string
+        description: etcd's tuning flags, such as election-timeout, without dashes in front.
+      image:
+        type: string
+        description: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+      instanceType:
+        type: string
+        description: EC2 instance type. A Graviton type runs arm64.
+        default: m7i.large
+      loadBalancer:
+        type: boolean
+        plain: true
+        description: Whether to put an internal network load balancer in front of the members.
+      monitoringSecurityGroupId:
+        type: string
+        description: ID of a security group that may read the members' metrics, on port 2381.
+      name:
+        type: string
+        description: 'Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource''s name.'
+      network:
+        $ref: '#/types/kubetier:index:NetworkRef'
+        description: Where the machines go.
+      nodes:
+        type: object
+        additionalProperties:
+          $ref: '#/types/kubetier:index:EtcdNode'
+          plain: true
+        plain: true
+        description: The members, by a name of your choice. Use 1, 3, 5 or 7.
+      quotaMib:
+        type: integer
+        description: Size in MiB at which the database refuses writes. Raising it brings a full database back.
+        default: 2048
+      restoreFrom:
+        type: string
+        description: 'Replaces all data, once for each new value: latest, a snapshot''s name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.'
+      retrySpread:
+        type: string
+        description: The longest pause between two tries. Each pause is random, from half of it up.
+        default: 200ms
+      tags:
+        type: object
+        additionalProperties:
+          type: string
+        description: Tags for every AWS resource.
+      version:
+        type: string
+        description: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
+    requiredInputs:
+      - network
+      - version
+      - nodes
+      - adminCidrs
     isComponent: true
   kubetier:index:Network:
     description: Network is a VPC with public and private subnets, NAT and a private DNS zone.

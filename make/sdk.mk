@@ -6,7 +6,6 @@ DOWNLOAD_URL ?=
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_DIR ?= dist
 
-CONDA_CLIENT ?= micromamba
 LANGUAGES := $(CURDIR)/.tools/languages
 WITH_LANGUAGES := PATH="$(LANGUAGES)/bin:$(LANGUAGES)/node_modules/.bin:$$PATH"
 LANGUAGE_TOOLS := .tools/languages/.node .tools/languages/.python

@@ -10,6 +10,11 @@ export type ControlPlane = import("./controlPlane").ControlPlane;
 export const ControlPlane: typeof import("./controlPlane").ControlPlane = null as any;
 utilities.lazyLoad(exports, ["ControlPlane"], () => require("./controlPlane"));
 
+export { EtcdTierArgs } from "./etcdTier";
+export type EtcdTier = import("./etcdTier").EtcdTier;
+export const EtcdTier: typeof import("./etcdTier").EtcdTier = null as any;
+utilities.lazyLoad(exports, ["EtcdTier"], () => require("./etcdTier"));
+
 export { NetworkArgs } from "./network";
 export type Network = import("./network").Network;
 export const Network: typeof import("./network").Network = null as any;
@@ -42,6 +47,8 @@ const _module = {
         switch (type) {
             case "kubetier:index:ControlPlane":
                 return new ControlPlane(name, <any>undefined, { urn })
+            case "kubetier:index:EtcdTier":
+                return new EtcdTier(name, <any>undefined, { urn })
             case "kubetier:index:Network":
                 return new Network(name, <any>undefined, { urn })
             case "kubetier:index:WorkerGroup":

@@ -8,10 +8,11 @@ export PATH="$tools/bin:$tools/node_modules/.bin:$PATH"
 sources() { git ls-files --cached --others --exclude-standard -- "$1" ':!sdk/'; }
 
 mapfile -t python < <(sources '*.py')
-ruff check --quiet "${python[@]}"
+status=0
+ruff check --quiet --output-format concise "${python[@]}" || status=1
 # One folder at a time, since every Pulumi program is a __main__.py. The SDK is read for its types only.
 for folder in $(dirname "${python[@]}" | sort -u); do
-	MYPYPATH=sdk/python mypy --strict --follow-imports silent --no-error-summary "$folder"/*.py
+	MYPYPATH=sdk/python mypy --config-file tools/languages/mypy.ini --no-error-summary "$folder"/*.py || status=1
 done
 
 # Node finds packages in the folders above a file, so the TypeScript is checked in a copy beside them.
@@ -23,5 +24,6 @@ cp tools/languages/eslint.config.mjs "$work"
 mkdir -p "$work/node_modules/@kubetier"
 cp -r sdk/nodejs "$work/node_modules/@kubetier/kubetier"
 cd "$work"
-eslint "${typescript[@]}"
-tsc --strict --noEmit --skipLibCheck --target es2022 --module nodenext "${typescript[@]}"
+eslint "${typescript[@]}" || status=1
+tsc --strict --noEmit --skipLibCheck --target es2022 --module nodenext "${typescript[@]}" || status=1
+exit $status

@@ -23,6 +23,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 	switch typ {
 	case "kubetier:index:ControlPlane":
 		r = &ControlPlane{}
+	case "kubetier:index:EtcdTier":
+		r = &EtcdTier{}
 	case "kubetier:index:Network":
 		r = &Network{}
 	case "kubetier:index:WorkerGroup":

@@ -343,7 +343,7 @@ type Disk struct {
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
 	// Size in GiB. The default is 50.
-	SizeGiB *int `pulumi:"sizeGiB"`
+	Size *int `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput *int `pulumi:"throughput"`
 }
@@ -366,7 +366,7 @@ type DiskArgs struct {
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
 	// Size in GiB. The default is 50.
-	SizeGiB pulumi.IntPtrInput `pulumi:"sizeGiB"`
+	Size pulumi.IntPtrInput `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
 }
@@ -460,8 +460,8 @@ func (o DiskOutput) KmsKeyArn() pulumi.StringPtrOutput {
 }
 
 // Size in GiB. The default is 50.
-func (o DiskOutput) SizeGiB() pulumi.IntPtrOutput {
-	return o.ApplyT(func(v Disk) *int { return v.SizeGiB }).(pulumi.IntPtrOutput)
+func (o DiskOutput) Size() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Disk) *int { return v.Size }).(pulumi.IntPtrOutput)
 }
 
 // Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
@@ -514,12 +514,12 @@ func (o DiskPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 }
 
 // Size in GiB. The default is 50.
-func (o DiskPtrOutput) SizeGiB() pulumi.IntPtrOutput {
+func (o DiskPtrOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Disk) *int {
 		if v == nil {
 			return nil
 		}
-		return v.SizeGiB
+		return v.Size
 	}).(pulumi.IntPtrOutput)
 }
 
@@ -747,6 +747,840 @@ func (o DrainPtrOutput) Timeout() pulumi.StringPtrOutput {
 		}
 		return v.Timeout
 	}).(pulumi.StringPtrOutput)
+}
+
+// EtcdAlarms says whom the alarms tell.
+type EtcdAlarms struct {
+	// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+	Actions []string `pulumi:"actions"`
+}
+
+// EtcdAlarmsInput is an input type that accepts EtcdAlarmsArgs and EtcdAlarmsOutput values.
+// You can construct a concrete instance of `EtcdAlarmsInput` via:
+//
+//	EtcdAlarmsArgs{...}
+type EtcdAlarmsInput interface {
+	pulumi.Input
+
+	ToEtcdAlarmsOutput() EtcdAlarmsOutput
+	ToEtcdAlarmsOutputWithContext(context.Context) EtcdAlarmsOutput
+}
+
+// EtcdAlarms says whom the alarms tell.
+type EtcdAlarmsArgs struct {
+	// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+	Actions pulumi.StringArrayInput `pulumi:"actions"`
+}
+
+func (EtcdAlarmsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdAlarms)(nil)).Elem()
+}
+
+func (i EtcdAlarmsArgs) ToEtcdAlarmsOutput() EtcdAlarmsOutput {
+	return i.ToEtcdAlarmsOutputWithContext(context.Background())
+}
+
+func (i EtcdAlarmsArgs) ToEtcdAlarmsOutputWithContext(ctx context.Context) EtcdAlarmsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdAlarmsOutput)
+}
+
+func (i EtcdAlarmsArgs) ToEtcdAlarmsPtrOutput() EtcdAlarmsPtrOutput {
+	return i.ToEtcdAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (i EtcdAlarmsArgs) ToEtcdAlarmsPtrOutputWithContext(ctx context.Context) EtcdAlarmsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdAlarmsOutput).ToEtcdAlarmsPtrOutputWithContext(ctx)
+}
+
+// EtcdAlarmsPtrInput is an input type that accepts EtcdAlarmsArgs, EtcdAlarmsPtr and EtcdAlarmsPtrOutput values.
+// You can construct a concrete instance of `EtcdAlarmsPtrInput` via:
+//
+//	        EtcdAlarmsArgs{...}
+//
+//	or:
+//
+//	        nil
+type EtcdAlarmsPtrInput interface {
+	pulumi.Input
+
+	ToEtcdAlarmsPtrOutput() EtcdAlarmsPtrOutput
+	ToEtcdAlarmsPtrOutputWithContext(context.Context) EtcdAlarmsPtrOutput
+}
+
+type etcdAlarmsPtrType EtcdAlarmsArgs
+
+func EtcdAlarmsPtr(v *EtcdAlarmsArgs) EtcdAlarmsPtrInput {
+	return (*etcdAlarmsPtrType)(v)
+}
+
+func (*etcdAlarmsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdAlarms)(nil)).Elem()
+}
+
+func (i *etcdAlarmsPtrType) ToEtcdAlarmsPtrOutput() EtcdAlarmsPtrOutput {
+	return i.ToEtcdAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (i *etcdAlarmsPtrType) ToEtcdAlarmsPtrOutputWithContext(ctx context.Context) EtcdAlarmsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdAlarmsPtrOutput)
+}
+
+// EtcdAlarms says whom the alarms tell.
+type EtcdAlarmsOutput struct{ *pulumi.OutputState }
+
+func (EtcdAlarmsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdAlarms)(nil)).Elem()
+}
+
+func (o EtcdAlarmsOutput) ToEtcdAlarmsOutput() EtcdAlarmsOutput {
+	return o
+}
+
+func (o EtcdAlarmsOutput) ToEtcdAlarmsOutputWithContext(ctx context.Context) EtcdAlarmsOutput {
+	return o
+}
+
+func (o EtcdAlarmsOutput) ToEtcdAlarmsPtrOutput() EtcdAlarmsPtrOutput {
+	return o.ToEtcdAlarmsPtrOutputWithContext(context.Background())
+}
+
+func (o EtcdAlarmsOutput) ToEtcdAlarmsPtrOutputWithContext(ctx context.Context) EtcdAlarmsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v EtcdAlarms) *EtcdAlarms {
+		return &v
+	}).(EtcdAlarmsPtrOutput)
+}
+
+// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+func (o EtcdAlarmsOutput) Actions() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v EtcdAlarms) []string { return v.Actions }).(pulumi.StringArrayOutput)
+}
+
+type EtcdAlarmsPtrOutput struct{ *pulumi.OutputState }
+
+func (EtcdAlarmsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdAlarms)(nil)).Elem()
+}
+
+func (o EtcdAlarmsPtrOutput) ToEtcdAlarmsPtrOutput() EtcdAlarmsPtrOutput {
+	return o
+}
+
+func (o EtcdAlarmsPtrOutput) ToEtcdAlarmsPtrOutputWithContext(ctx context.Context) EtcdAlarmsPtrOutput {
+	return o
+}
+
+func (o EtcdAlarmsPtrOutput) Elem() EtcdAlarmsOutput {
+	return o.ApplyT(func(v *EtcdAlarms) EtcdAlarms {
+		if v != nil {
+			return *v
+		}
+		var ret EtcdAlarms
+		return ret
+	}).(EtcdAlarmsOutput)
+}
+
+// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+func (o EtcdAlarmsPtrOutput) Actions() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *EtcdAlarms) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Actions
+	}).(pulumi.StringArrayOutput)
+}
+
+// EtcdArchive is an etcd release archive.
+type EtcdArchive struct {
+	// SHA-256 of the archive by architecture, amd64 or arm64.
+	Sha256 map[string]string `pulumi:"sha256"`
+	// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+	Url *string `pulumi:"url"`
+}
+
+// EtcdArchiveInput is an input type that accepts EtcdArchiveArgs and EtcdArchiveOutput values.
+// You can construct a concrete instance of `EtcdArchiveInput` via:
+//
+//	EtcdArchiveArgs{...}
+type EtcdArchiveInput interface {
+	pulumi.Input
+
+	ToEtcdArchiveOutput() EtcdArchiveOutput
+	ToEtcdArchiveOutputWithContext(context.Context) EtcdArchiveOutput
+}
+
+// EtcdArchive is an etcd release archive.
+type EtcdArchiveArgs struct {
+	// SHA-256 of the archive by architecture, amd64 or arm64.
+	Sha256 pulumi.StringMapInput `pulumi:"sha256"`
+	// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+	Url pulumi.StringPtrInput `pulumi:"url"`
+}
+
+func (EtcdArchiveArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdArchive)(nil)).Elem()
+}
+
+func (i EtcdArchiveArgs) ToEtcdArchiveOutput() EtcdArchiveOutput {
+	return i.ToEtcdArchiveOutputWithContext(context.Background())
+}
+
+func (i EtcdArchiveArgs) ToEtcdArchiveOutputWithContext(ctx context.Context) EtcdArchiveOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdArchiveOutput)
+}
+
+func (i EtcdArchiveArgs) ToEtcdArchivePtrOutput() EtcdArchivePtrOutput {
+	return i.ToEtcdArchivePtrOutputWithContext(context.Background())
+}
+
+func (i EtcdArchiveArgs) ToEtcdArchivePtrOutputWithContext(ctx context.Context) EtcdArchivePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdArchiveOutput).ToEtcdArchivePtrOutputWithContext(ctx)
+}
+
+// EtcdArchivePtrInput is an input type that accepts EtcdArchiveArgs, EtcdArchivePtr and EtcdArchivePtrOutput values.
+// You can construct a concrete instance of `EtcdArchivePtrInput` via:
+//
+//	        EtcdArchiveArgs{...}
+//
+//	or:
+//
+//	        nil
+type EtcdArchivePtrInput interface {
+	pulumi.Input
+
+	ToEtcdArchivePtrOutput() EtcdArchivePtrOutput
+	ToEtcdArchivePtrOutputWithContext(context.Context) EtcdArchivePtrOutput
+}
+
+type etcdArchivePtrType EtcdArchiveArgs
+
+func EtcdArchivePtr(v *EtcdArchiveArgs) EtcdArchivePtrInput {
+	return (*etcdArchivePtrType)(v)
+}
+
+func (*etcdArchivePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdArchive)(nil)).Elem()
+}
+
+func (i *etcdArchivePtrType) ToEtcdArchivePtrOutput() EtcdArchivePtrOutput {
+	return i.ToEtcdArchivePtrOutputWithContext(context.Background())
+}
+
+func (i *etcdArchivePtrType) ToEtcdArchivePtrOutputWithContext(ctx context.Context) EtcdArchivePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdArchivePtrOutput)
+}
+
+// EtcdArchive is an etcd release archive.
+type EtcdArchiveOutput struct{ *pulumi.OutputState }
+
+func (EtcdArchiveOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdArchive)(nil)).Elem()
+}
+
+func (o EtcdArchiveOutput) ToEtcdArchiveOutput() EtcdArchiveOutput {
+	return o
+}
+
+func (o EtcdArchiveOutput) ToEtcdArchiveOutputWithContext(ctx context.Context) EtcdArchiveOutput {
+	return o
+}
+
+func (o EtcdArchiveOutput) ToEtcdArchivePtrOutput() EtcdArchivePtrOutput {
+	return o.ToEtcdArchivePtrOutputWithContext(context.Background())
+}
+
+func (o EtcdArchiveOutput) ToEtcdArchivePtrOutputWithContext(ctx context.Context) EtcdArchivePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v EtcdArchive) *EtcdArchive {
+		return &v
+	}).(EtcdArchivePtrOutput)
+}
+
+// SHA-256 of the archive by architecture, amd64 or arm64.
+func (o EtcdArchiveOutput) Sha256() pulumi.StringMapOutput {
+	return o.ApplyT(func(v EtcdArchive) map[string]string { return v.Sha256 }).(pulumi.StringMapOutput)
+}
+
+// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+func (o EtcdArchiveOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdArchive) *string { return v.Url }).(pulumi.StringPtrOutput)
+}
+
+type EtcdArchivePtrOutput struct{ *pulumi.OutputState }
+
+func (EtcdArchivePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdArchive)(nil)).Elem()
+}
+
+func (o EtcdArchivePtrOutput) ToEtcdArchivePtrOutput() EtcdArchivePtrOutput {
+	return o
+}
+
+func (o EtcdArchivePtrOutput) ToEtcdArchivePtrOutputWithContext(ctx context.Context) EtcdArchivePtrOutput {
+	return o
+}
+
+func (o EtcdArchivePtrOutput) Elem() EtcdArchiveOutput {
+	return o.ApplyT(func(v *EtcdArchive) EtcdArchive {
+		if v != nil {
+			return *v
+		}
+		var ret EtcdArchive
+		return ret
+	}).(EtcdArchiveOutput)
+}
+
+// SHA-256 of the archive by architecture, amd64 or arm64.
+func (o EtcdArchivePtrOutput) Sha256() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *EtcdArchive) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Sha256
+	}).(pulumi.StringMapOutput)
+}
+
+// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+func (o EtcdArchivePtrOutput) Url() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdArchive) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Url
+	}).(pulumi.StringPtrOutput)
+}
+
+// EtcdBackups says how snapshots are taken and kept.
+type EtcdBackups struct {
+	// Name of a versioned bucket of your own. By default the tier makes one.
+	Bucket *string `pulumi:"bucket"`
+	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
+	// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+	Disabled *bool `pulumi:"disabled"`
+	// Time between snapshots.
+	Interval *string `pulumi:"interval"`
+	// For how many days to keep each day's last snapshot.
+	KeepDaily *int `pulumi:"keepDaily"`
+	// For how many hours to keep each hour's last snapshot.
+	KeepHourly *int `pulumi:"keepHourly"`
+	// How many of the newest snapshots to keep.
+	KeepRecent *int `pulumi:"keepRecent"`
+	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+	UndeleteDays *int `pulumi:"undeleteDays"`
+}
+
+// Defaults sets the appropriate defaults for EtcdBackups
+func (val *EtcdBackups) Defaults() *EtcdBackups {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.Interval == nil {
+		interval_ := "5m"
+		tmp.Interval = &interval_
+	}
+	if tmp.KeepDaily == nil {
+		keepDaily_ := 30
+		tmp.KeepDaily = &keepDaily_
+	}
+	if tmp.KeepHourly == nil {
+		keepHourly_ := 24
+		tmp.KeepHourly = &keepHourly_
+	}
+	if tmp.KeepRecent == nil {
+		keepRecent_ := 12
+		tmp.KeepRecent = &keepRecent_
+	}
+	if tmp.UndeleteDays == nil {
+		undeleteDays_ := 7
+		tmp.UndeleteDays = &undeleteDays_
+	}
+	return &tmp
+}
+
+// EtcdBackupsInput is an input type that accepts EtcdBackupsArgs and EtcdBackupsOutput values.
+// You can construct a concrete instance of `EtcdBackupsInput` via:
+//
+//	EtcdBackupsArgs{...}
+type EtcdBackupsInput interface {
+	pulumi.Input
+
+	ToEtcdBackupsOutput() EtcdBackupsOutput
+	ToEtcdBackupsOutputWithContext(context.Context) EtcdBackupsOutput
+}
+
+// EtcdBackups says how snapshots are taken and kept.
+type EtcdBackupsArgs struct {
+	// Name of a versioned bucket of your own. By default the tier makes one.
+	Bucket pulumi.StringPtrInput `pulumi:"bucket"`
+	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
+	// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+	Disabled *bool `pulumi:"disabled"`
+	// Time between snapshots.
+	Interval pulumi.StringPtrInput `pulumi:"interval"`
+	// For how many days to keep each day's last snapshot.
+	KeepDaily pulumi.IntPtrInput `pulumi:"keepDaily"`
+	// For how many hours to keep each hour's last snapshot.
+	KeepHourly pulumi.IntPtrInput `pulumi:"keepHourly"`
+	// How many of the newest snapshots to keep.
+	KeepRecent pulumi.IntPtrInput `pulumi:"keepRecent"`
+	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
+}
+
+// Defaults sets the appropriate defaults for EtcdBackupsArgs
+func (val *EtcdBackupsArgs) Defaults() *EtcdBackupsArgs {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.Interval == nil {
+		tmp.Interval = pulumi.StringPtr("5m")
+	}
+	if tmp.KeepDaily == nil {
+		tmp.KeepDaily = pulumi.IntPtr(30)
+	}
+	if tmp.KeepHourly == nil {
+		tmp.KeepHourly = pulumi.IntPtr(24)
+	}
+	if tmp.KeepRecent == nil {
+		tmp.KeepRecent = pulumi.IntPtr(12)
+	}
+	if tmp.UndeleteDays == nil {
+		tmp.UndeleteDays = pulumi.IntPtr(7)
+	}
+	return &tmp
+}
+func (EtcdBackupsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdBackups)(nil)).Elem()
+}
+
+func (i EtcdBackupsArgs) ToEtcdBackupsOutput() EtcdBackupsOutput {
+	return i.ToEtcdBackupsOutputWithContext(context.Background())
+}
+
+func (i EtcdBackupsArgs) ToEtcdBackupsOutputWithContext(ctx context.Context) EtcdBackupsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdBackupsOutput)
+}
+
+func (i EtcdBackupsArgs) ToEtcdBackupsPtrOutput() EtcdBackupsPtrOutput {
+	return i.ToEtcdBackupsPtrOutputWithContext(context.Background())
+}
+
+func (i EtcdBackupsArgs) ToEtcdBackupsPtrOutputWithContext(ctx context.Context) EtcdBackupsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdBackupsOutput).ToEtcdBackupsPtrOutputWithContext(ctx)
+}
+
+// EtcdBackupsPtrInput is an input type that accepts EtcdBackupsArgs, EtcdBackupsPtr and EtcdBackupsPtrOutput values.
+// You can construct a concrete instance of `EtcdBackupsPtrInput` via:
+//
+//	        EtcdBackupsArgs{...}
+//
+//	or:
+//
+//	        nil
+type EtcdBackupsPtrInput interface {
+	pulumi.Input
+
+	ToEtcdBackupsPtrOutput() EtcdBackupsPtrOutput
+	ToEtcdBackupsPtrOutputWithContext(context.Context) EtcdBackupsPtrOutput
+}
+
+type etcdBackupsPtrType EtcdBackupsArgs
+
+func EtcdBackupsPtr(v *EtcdBackupsArgs) EtcdBackupsPtrInput {
+	return (*etcdBackupsPtrType)(v)
+}
+
+func (*etcdBackupsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdBackups)(nil)).Elem()
+}
+
+func (i *etcdBackupsPtrType) ToEtcdBackupsPtrOutput() EtcdBackupsPtrOutput {
+	return i.ToEtcdBackupsPtrOutputWithContext(context.Background())
+}
+
+func (i *etcdBackupsPtrType) ToEtcdBackupsPtrOutputWithContext(ctx context.Context) EtcdBackupsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdBackupsPtrOutput)
+}
+
+// EtcdBackups says how snapshots are taken and kept.
+type EtcdBackupsOutput struct{ *pulumi.OutputState }
+
+func (EtcdBackupsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdBackups)(nil)).Elem()
+}
+
+func (o EtcdBackupsOutput) ToEtcdBackupsOutput() EtcdBackupsOutput {
+	return o
+}
+
+func (o EtcdBackupsOutput) ToEtcdBackupsOutputWithContext(ctx context.Context) EtcdBackupsOutput {
+	return o
+}
+
+func (o EtcdBackupsOutput) ToEtcdBackupsPtrOutput() EtcdBackupsPtrOutput {
+	return o.ToEtcdBackupsPtrOutputWithContext(context.Background())
+}
+
+func (o EtcdBackupsOutput) ToEtcdBackupsPtrOutputWithContext(ctx context.Context) EtcdBackupsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v EtcdBackups) *EtcdBackups {
+		return &v
+	}).(EtcdBackupsPtrOutput)
+}
+
+// Name of a versioned bucket of your own. By default the tier makes one.
+func (o EtcdBackupsOutput) Bucket() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.Bucket }).(pulumi.StringPtrOutput)
+}
+
+// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+func (o EtcdBackupsOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *bool { return v.DeleteOnDestroy }).(pulumi.BoolPtrOutput)
+}
+
+// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+func (o EtcdBackupsOutput) Disabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *bool { return v.Disabled }).(pulumi.BoolPtrOutput)
+}
+
+// Time between snapshots.
+func (o EtcdBackupsOutput) Interval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.Interval }).(pulumi.StringPtrOutput)
+}
+
+// For how many days to keep each day's last snapshot.
+func (o EtcdBackupsOutput) KeepDaily() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *int { return v.KeepDaily }).(pulumi.IntPtrOutput)
+}
+
+// For how many hours to keep each hour's last snapshot.
+func (o EtcdBackupsOutput) KeepHourly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *int { return v.KeepHourly }).(pulumi.IntPtrOutput)
+}
+
+// How many of the newest snapshots to keep.
+func (o EtcdBackupsOutput) KeepRecent() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *int { return v.KeepRecent }).(pulumi.IntPtrOutput)
+}
+
+// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+func (o EtcdBackupsOutput) UndeleteDays() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *int { return v.UndeleteDays }).(pulumi.IntPtrOutput)
+}
+
+type EtcdBackupsPtrOutput struct{ *pulumi.OutputState }
+
+func (EtcdBackupsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**EtcdBackups)(nil)).Elem()
+}
+
+func (o EtcdBackupsPtrOutput) ToEtcdBackupsPtrOutput() EtcdBackupsPtrOutput {
+	return o
+}
+
+func (o EtcdBackupsPtrOutput) ToEtcdBackupsPtrOutputWithContext(ctx context.Context) EtcdBackupsPtrOutput {
+	return o
+}
+
+func (o EtcdBackupsPtrOutput) Elem() EtcdBackupsOutput {
+	return o.ApplyT(func(v *EtcdBackups) EtcdBackups {
+		if v != nil {
+			return *v
+		}
+		var ret EtcdBackups
+		return ret
+	}).(EtcdBackupsOutput)
+}
+
+// Name of a versioned bucket of your own. By default the tier makes one.
+func (o EtcdBackupsPtrOutput) Bucket() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Bucket
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+func (o EtcdBackupsPtrOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.DeleteOnDestroy
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+func (o EtcdBackupsPtrOutput) Disabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Disabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Time between snapshots.
+func (o EtcdBackupsPtrOutput) Interval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Interval
+	}).(pulumi.StringPtrOutput)
+}
+
+// For how many days to keep each day's last snapshot.
+func (o EtcdBackupsPtrOutput) KeepDaily() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepDaily
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many hours to keep each hour's last snapshot.
+func (o EtcdBackupsPtrOutput) KeepHourly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepHourly
+	}).(pulumi.IntPtrOutput)
+}
+
+// How many of the newest snapshots to keep.
+func (o EtcdBackupsPtrOutput) KeepRecent() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepRecent
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+func (o EtcdBackupsPtrOutput) UndeleteDays() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *int {
+		if v == nil {
+			return nil
+		}
+		return v.UndeleteDays
+	}).(pulumi.IntPtrOutput)
+}
+
+// EtcdMember is one member of a tier.
+type EtcdMember struct {
+	// The address that works from adminCidrs.
+	Address string `pulumi:"address"`
+	// When the member's certificates expire.
+	CertificateExpires string `pulumi:"certificateExpires"`
+	// etcd's member ID.
+	Id string `pulumi:"id"`
+	// ID of the EC2 instance.
+	InstanceId string `pulumi:"instanceId"`
+	// The address that the other machines use.
+	PrivateIp string `pulumi:"privateIp"`
+}
+
+// EtcdMember is one member of a tier.
+type EtcdMemberOutput struct{ *pulumi.OutputState }
+
+func (EtcdMemberOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdMember)(nil)).Elem()
+}
+
+func (o EtcdMemberOutput) ToEtcdMemberOutput() EtcdMemberOutput {
+	return o
+}
+
+func (o EtcdMemberOutput) ToEtcdMemberOutputWithContext(ctx context.Context) EtcdMemberOutput {
+	return o
+}
+
+// The address that works from adminCidrs.
+func (o EtcdMemberOutput) Address() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdMember) string { return v.Address }).(pulumi.StringOutput)
+}
+
+// When the member's certificates expire.
+func (o EtcdMemberOutput) CertificateExpires() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdMember) string { return v.CertificateExpires }).(pulumi.StringOutput)
+}
+
+// etcd's member ID.
+func (o EtcdMemberOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdMember) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// ID of the EC2 instance.
+func (o EtcdMemberOutput) InstanceId() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdMember) string { return v.InstanceId }).(pulumi.StringOutput)
+}
+
+// The address that the other machines use.
+func (o EtcdMemberOutput) PrivateIp() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdMember) string { return v.PrivateIp }).(pulumi.StringOutput)
+}
+
+type EtcdMemberMapOutput struct{ *pulumi.OutputState }
+
+func (EtcdMemberMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]EtcdMember)(nil)).Elem()
+}
+
+func (o EtcdMemberMapOutput) ToEtcdMemberMapOutput() EtcdMemberMapOutput {
+	return o
+}
+
+func (o EtcdMemberMapOutput) ToEtcdMemberMapOutputWithContext(ctx context.Context) EtcdMemberMapOutput {
+	return o
+}
+
+func (o EtcdMemberMapOutput) MapIndex(k pulumi.StringInput) EtcdMemberOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) EtcdMember {
+		return vs[0].(map[string]EtcdMember)[vs[1].(string)]
+	}).(EtcdMemberOutput)
+}
+
+// EtcdNode is one member's machine.
+type EtcdNode struct {
+	// Overrides the tier's disk.
+	Disk *Disk `pulumi:"disk"`
+	// Overrides the tier's image.
+	Image *string `pulumi:"image"`
+	// Overrides the tier's instance type.
+	InstanceType *string `pulumi:"instanceType"`
+	// Tags for this machine, over the tier's.
+	Tags map[string]string `pulumi:"tags"`
+	// Availability zone, such as eu-west-1a.
+	Zone string `pulumi:"zone"`
+}
+
+// EtcdNodeInput is an input type that accepts EtcdNodeArgs and EtcdNodeOutput values.
+// You can construct a concrete instance of `EtcdNodeInput` via:
+//
+//	EtcdNodeArgs{...}
+type EtcdNodeInput interface {
+	pulumi.Input
+
+	ToEtcdNodeOutput() EtcdNodeOutput
+	ToEtcdNodeOutputWithContext(context.Context) EtcdNodeOutput
+}
+
+// EtcdNode is one member's machine.
+type EtcdNodeArgs struct {
+	// Overrides the tier's disk.
+	Disk *DiskArgs `pulumi:"disk"`
+	// Overrides the tier's image.
+	Image pulumi.StringPtrInput `pulumi:"image"`
+	// Overrides the tier's instance type.
+	InstanceType pulumi.StringPtrInput `pulumi:"instanceType"`
+	// Tags for this machine, over the tier's.
+	Tags pulumi.StringMapInput `pulumi:"tags"`
+	// Availability zone, such as eu-west-1a.
+	Zone pulumi.StringInput `pulumi:"zone"`
+}
+
+func (EtcdNodeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdNode)(nil)).Elem()
+}
+
+func (i EtcdNodeArgs) ToEtcdNodeOutput() EtcdNodeOutput {
+	return i.ToEtcdNodeOutputWithContext(context.Background())
+}
+
+func (i EtcdNodeArgs) ToEtcdNodeOutputWithContext(ctx context.Context) EtcdNodeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdNodeOutput)
+}
+
+// EtcdNodeMapInput is an input type that accepts EtcdNodeMap and EtcdNodeMapOutput values.
+// You can construct a concrete instance of `EtcdNodeMapInput` via:
+//
+//	EtcdNodeMap{ "key": EtcdNodeArgs{...} }
+type EtcdNodeMapInput interface {
+	pulumi.Input
+
+	ToEtcdNodeMapOutput() EtcdNodeMapOutput
+	ToEtcdNodeMapOutputWithContext(context.Context) EtcdNodeMapOutput
+}
+
+type EtcdNodeMap map[string]EtcdNodeInput
+
+func (EtcdNodeMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]EtcdNode)(nil)).Elem()
+}
+
+func (i EtcdNodeMap) ToEtcdNodeMapOutput() EtcdNodeMapOutput {
+	return i.ToEtcdNodeMapOutputWithContext(context.Background())
+}
+
+func (i EtcdNodeMap) ToEtcdNodeMapOutputWithContext(ctx context.Context) EtcdNodeMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(EtcdNodeMapOutput)
+}
+
+// EtcdNode is one member's machine.
+type EtcdNodeOutput struct{ *pulumi.OutputState }
+
+func (EtcdNodeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*EtcdNode)(nil)).Elem()
+}
+
+func (o EtcdNodeOutput) ToEtcdNodeOutput() EtcdNodeOutput {
+	return o
+}
+
+func (o EtcdNodeOutput) ToEtcdNodeOutputWithContext(ctx context.Context) EtcdNodeOutput {
+	return o
+}
+
+// Overrides the tier's disk.
+func (o EtcdNodeOutput) Disk() DiskPtrOutput {
+	return o.ApplyT(func(v EtcdNode) *Disk { return v.Disk }).(DiskPtrOutput)
+}
+
+// Overrides the tier's image.
+func (o EtcdNodeOutput) Image() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdNode) *string { return v.Image }).(pulumi.StringPtrOutput)
+}
+
+// Overrides the tier's instance type.
+func (o EtcdNodeOutput) InstanceType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdNode) *string { return v.InstanceType }).(pulumi.StringPtrOutput)
+}
+
+// Tags for this machine, over the tier's.
+func (o EtcdNodeOutput) Tags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v EtcdNode) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
+}
+
+// Availability zone, such as eu-west-1a.
+func (o EtcdNodeOutput) Zone() pulumi.StringOutput {
+	return o.ApplyT(func(v EtcdNode) string { return v.Zone }).(pulumi.StringOutput)
+}
+
+type EtcdNodeMapOutput struct{ *pulumi.OutputState }
+
+func (EtcdNodeMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]EtcdNode)(nil)).Elem()
+}
+
+func (o EtcdNodeMapOutput) ToEtcdNodeMapOutput() EtcdNodeMapOutput {
+	return o
+}
+
+func (o EtcdNodeMapOutput) ToEtcdNodeMapOutputWithContext(ctx context.Context) EtcdNodeMapOutput {
+	return o
+}
+
+func (o EtcdNodeMapOutput) MapIndex(k pulumi.StringInput) EtcdNodeOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) EtcdNode {
+		return vs[0].(map[string]EtcdNode)[vs[1].(string)]
+	}).(EtcdNodeOutput)
 }
 
 // EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
@@ -1546,6 +2380,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskPtrInput)(nil)).Elem(), DiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainInput)(nil)).Elem(), DrainArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DrainPtrInput)(nil)).Elem(), DrainArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdAlarmsInput)(nil)).Elem(), EtcdAlarmsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdAlarmsPtrInput)(nil)).Elem(), EtcdAlarmsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdArchiveInput)(nil)).Elem(), EtcdArchiveArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdArchivePtrInput)(nil)).Elem(), EtcdArchiveArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdBackupsInput)(nil)).Elem(), EtcdBackupsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdBackupsPtrInput)(nil)).Elem(), EtcdBackupsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdNodeInput)(nil)).Elem(), EtcdNodeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*EtcdNodeMapInput)(nil)).Elem(), EtcdNodeMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EtcdRefInput)(nil)).Elem(), EtcdRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EtcdRefPtrInput)(nil)).Elem(), EtcdRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkRefInput)(nil)).Elem(), NetworkRefArgs{})
@@ -1562,6 +2404,16 @@ func init() {
 	pulumi.RegisterOutputType(DiskPtrOutput{})
 	pulumi.RegisterOutputType(DrainOutput{})
 	pulumi.RegisterOutputType(DrainPtrOutput{})
+	pulumi.RegisterOutputType(EtcdAlarmsOutput{})
+	pulumi.RegisterOutputType(EtcdAlarmsPtrOutput{})
+	pulumi.RegisterOutputType(EtcdArchiveOutput{})
+	pulumi.RegisterOutputType(EtcdArchivePtrOutput{})
+	pulumi.RegisterOutputType(EtcdBackupsOutput{})
+	pulumi.RegisterOutputType(EtcdBackupsPtrOutput{})
+	pulumi.RegisterOutputType(EtcdMemberOutput{})
+	pulumi.RegisterOutputType(EtcdMemberMapOutput{})
+	pulumi.RegisterOutputType(EtcdNodeOutput{})
+	pulumi.RegisterOutputType(EtcdNodeMapOutput{})
 	pulumi.RegisterOutputType(EtcdRefOutput{})
 	pulumi.RegisterOutputType(EtcdRefPtrOutput{})
 	pulumi.RegisterOutputType(NetworkRefOutput{})

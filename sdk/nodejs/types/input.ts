@@ -91,7 +91,7 @@ export interface DiskArgs {
     /**
      * Size in GiB. The default is 50.
      */
-    sizeGiB?: pulumi.Input<number | undefined>;
+    size?: pulumi.Input<number | undefined>;
     /**
      * Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
      */
@@ -125,6 +125,107 @@ export function drainArgsProvideDefaults(val: DrainArgs): DrainArgs {
         force: (val.force) ?? false,
         timeout: (val.timeout) ?? "10m",
     };
+}
+
+/**
+ * EtcdAlarms says whom the alarms tell.
+ */
+export interface EtcdAlarmsArgs {
+    /**
+     * ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+     */
+    actions?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * EtcdArchive is an etcd release archive.
+ */
+export interface EtcdArchiveArgs {
+    /**
+     * SHA-256 of the archive by architecture, amd64 or arm64.
+     */
+    sha256?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+     */
+    url?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * EtcdBackups says how snapshots are taken and kept.
+ */
+export interface EtcdBackupsArgs {
+    /**
+     * Name of a versioned bucket of your own. By default the tier makes one.
+     */
+    bucket?: pulumi.Input<string | undefined>;
+    /**
+     * Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+     */
+    deleteOnDestroy?: boolean;
+    /**
+     * Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+     */
+    disabled?: boolean;
+    /**
+     * Time between snapshots.
+     */
+    interval?: pulumi.Input<string | undefined>;
+    /**
+     * For how many days to keep each day's last snapshot.
+     */
+    keepDaily?: pulumi.Input<number | undefined>;
+    /**
+     * For how many hours to keep each hour's last snapshot.
+     */
+    keepHourly?: pulumi.Input<number | undefined>;
+    /**
+     * How many of the newest snapshots to keep.
+     */
+    keepRecent?: pulumi.Input<number | undefined>;
+    /**
+     * For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+     */
+    undeleteDays?: pulumi.Input<number | undefined>;
+}
+/**
+ * etcdBackupsArgsProvideDefaults sets the appropriate defaults for EtcdBackupsArgs
+ */
+export function etcdBackupsArgsProvideDefaults(val: EtcdBackupsArgs): EtcdBackupsArgs {
+    return {
+        ...val,
+        interval: (val.interval) ?? "5m",
+        keepDaily: (val.keepDaily) ?? 30,
+        keepHourly: (val.keepHourly) ?? 24,
+        keepRecent: (val.keepRecent) ?? 12,
+        undeleteDays: (val.undeleteDays) ?? 7,
+    };
+}
+
+/**
+ * EtcdNode is one member's machine.
+ */
+export interface EtcdNodeArgs {
+    /**
+     * Overrides the tier's disk.
+     */
+    disk?: inputs.DiskArgs;
+    /**
+     * Overrides the tier's image.
+     */
+    image?: pulumi.Input<string | undefined>;
+    /**
+     * Overrides the tier's instance type.
+     */
+    instanceType?: pulumi.Input<string | undefined>;
+    /**
+     * Tags for this machine, over the tier's.
+     */
+    tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Availability zone, such as eu-west-1a.
+     */
+    zone: pulumi.Input<string>;
 }
 
 /**

@@ -59,6 +59,58 @@ export interface ClusterRef {
 }
 
 /**
+ * EtcdMember is one member of a tier.
+ */
+export interface EtcdMember {
+    /**
+     * The address that works from adminCidrs.
+     */
+    address: string;
+    /**
+     * When the member's certificates expire.
+     */
+    certificateExpires: string;
+    /**
+     * etcd's member ID.
+     */
+    id: string;
+    /**
+     * ID of the EC2 instance.
+     */
+    instanceId: string;
+    /**
+     * The address that the other machines use.
+     */
+    privateIp: string;
+}
+
+/**
+ * EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+ */
+export interface EtcdRef {
+    /**
+     * Certificate of the CA that members accept clients from, in PEM.
+     */
+    clientCaCert: string;
+    /**
+     * Key of that CA, in PEM.
+     */
+    clientCaKey: string;
+    /**
+     * etcd's cluster ID. Whatever uses it waits until every member votes.
+     */
+    clusterId: string;
+    /**
+     * DNS names that, together, resolve to every member at all times.
+     */
+    hosts: string[];
+    /**
+     * ID of the members' security group.
+     */
+    securityGroupId: string;
+}
+
+/**
  * NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
  */
 export interface NetworkRef {

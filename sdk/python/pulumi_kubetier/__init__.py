@@ -8,6 +8,7 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .control_plane import *
+from .etcd_tier import *
 from .network import *
 from .provider import *
 from .worker_group import *
@@ -22,6 +23,7 @@ _utilities.register(
   "fqn": "pulumi_kubetier",
   "classes": {
    "kubetier:index:ControlPlane": "ControlPlane",
+   "kubetier:index:EtcdTier": "EtcdTier",
    "kubetier:index:Network": "Network",
    "kubetier:index:WorkerGroup": "WorkerGroup"
   }

@@ -24,6 +24,14 @@ __all__ = [
     'DiskArgsDict',
     'DrainArgs',
     'DrainArgsDict',
+    'EtcdAlarmsArgs',
+    'EtcdAlarmsArgsDict',
+    'EtcdArchiveArgs',
+    'EtcdArchiveArgsDict',
+    'EtcdBackupsArgs',
+    'EtcdBackupsArgsDict',
+    'EtcdNodeArgs',
+    'EtcdNodeArgsDict',
     'EtcdRefArgs',
     'EtcdRefArgsDict',
     'NetworkRefArgs',
@@ -345,7 +353,7 @@ class DiskArgsDict(TypedDict):
     """
     ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
     """
-    size_gi_b: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     Size in GiB. The default is 50.
     """
@@ -359,22 +367,22 @@ class DiskArgs:
     def __init__(__self__, *,
                  iops: pulumi.Input[Optional[_builtins.int]] = None,
                  kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
-                 size_gi_b: pulumi.Input[Optional[_builtins.int]] = None,
+                 size: pulumi.Input[Optional[_builtins.int]] = None,
                  throughput: pulumi.Input[Optional[_builtins.int]] = None):
         """
         Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
 
         :param pulumi.Input[_builtins.int] iops: Provisioned IOPS, at most 500 per GiB. The default is 3000.
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
-        :param pulumi.Input[_builtins.int] size_gi_b: Size in GiB. The default is 50.
+        :param pulumi.Input[_builtins.int] size: Size in GiB. The default is 50.
         :param pulumi.Input[_builtins.int] throughput: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
         """
         if iops is not None:
             pulumi.set(__self__, "iops", iops)
         if kms_key_arn is not None:
             pulumi.set(__self__, "kms_key_arn", kms_key_arn)
-        if size_gi_b is not None:
-            pulumi.set(__self__, "size_gi_b", size_gi_b)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
         if throughput is not None:
             pulumi.set(__self__, "throughput", throughput)
 
@@ -403,16 +411,16 @@ class DiskArgs:
         pulumi.set(self, "kms_key_arn", value)
 
     @_builtins.property
-    @pulumi.getter(name="sizeGiB")
-    def size_gi_b(self) -> pulumi.Input[Optional[_builtins.int]]:
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
         Size in GiB. The default is 50.
         """
-        return pulumi.get(self, "size_gi_b")
+        return pulumi.get(self, "size")
 
-    @size_gi_b.setter
-    def size_gi_b(self, value: pulumi.Input[Optional[_builtins.int]]):
-        pulumi.set(self, "size_gi_b", value)
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "size", value)
 
     @_builtins.property
     @pulumi.getter
@@ -505,6 +513,391 @@ class DrainArgs:
     @timeout.setter
     def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "timeout", value)
+
+
+class EtcdAlarmsArgsDict(TypedDict):
+    """
+    EtcdAlarms says whom the alarms tell.
+    """
+    actions: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+    """
+
+@pulumi.input_type
+class EtcdAlarmsArgs:
+    def __init__(__self__, *,
+                 actions: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        EtcdAlarms says whom the alarms tell.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] actions: ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+        """
+        if actions is not None:
+            pulumi.set(__self__, "actions", actions)
+
+    @_builtins.property
+    @pulumi.getter
+    def actions(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        ARNs to notify when an alarm starts or ends, such as an SNS topic's.
+        """
+        return pulumi.get(self, "actions")
+
+    @actions.setter
+    def actions(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "actions", value)
+
+
+class EtcdArchiveArgsDict(TypedDict):
+    """
+    EtcdArchive is an etcd release archive.
+    """
+    sha256: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    SHA-256 of the archive by architecture, amd64 or arm64.
+    """
+    url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+    """
+
+@pulumi.input_type
+class EtcdArchiveArgs:
+    def __init__(__self__, *,
+                 sha256: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 url: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        EtcdArchive is an etcd release archive.
+
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sha256: SHA-256 of the archive by architecture, amd64 or arm64.
+        :param pulumi.Input[_builtins.str] url: URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+        """
+        if sha256 is not None:
+            pulumi.set(__self__, "sha256", sha256)
+        if url is not None:
+            pulumi.set(__self__, "url", url)
+
+    @_builtins.property
+    @pulumi.getter
+    def sha256(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        SHA-256 of the archive by architecture, amd64 or arm64.
+        """
+        return pulumi.get(self, "sha256")
+
+    @sha256.setter
+    def sha256(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "sha256", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
+        """
+        return pulumi.get(self, "url")
+
+    @url.setter
+    def url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "url", value)
+
+
+class EtcdBackupsArgsDict(TypedDict):
+    """
+    EtcdBackups says how snapshots are taken and kept.
+    """
+    bucket: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Name of a versioned bucket of your own. By default the tier makes one.
+    """
+    delete_on_destroy: NotRequired[_builtins.bool]
+    """
+    Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+    """
+    disabled: NotRequired[_builtins.bool]
+    """
+    Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+    """
+    interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Time between snapshots.
+    """
+    keep_daily: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many days to keep each day's last snapshot.
+    """
+    keep_hourly: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many hours to keep each hour's last snapshot.
+    """
+    keep_recent: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many of the newest snapshots to keep.
+    """
+    undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+    """
+
+@pulumi.input_type
+class EtcdBackupsArgs:
+    def __init__(__self__, *,
+                 bucket: pulumi.Input[Optional[_builtins.str]] = None,
+                 delete_on_destroy: Optional[_builtins.bool] = None,
+                 disabled: Optional[_builtins.bool] = None,
+                 interval: pulumi.Input[Optional[_builtins.str]] = None,
+                 keep_daily: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_hourly: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_recent: pulumi.Input[Optional[_builtins.int]] = None,
+                 undelete_days: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        EtcdBackups says how snapshots are taken and kept.
+
+        :param pulumi.Input[_builtins.str] bucket: Name of a versioned bucket of your own. By default the tier makes one.
+        :param _builtins.bool delete_on_destroy: Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+        :param _builtins.bool disabled: Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+        :param pulumi.Input[_builtins.str] interval: Time between snapshots.
+        :param pulumi.Input[_builtins.int] keep_daily: For how many days to keep each day's last snapshot.
+        :param pulumi.Input[_builtins.int] keep_hourly: For how many hours to keep each hour's last snapshot.
+        :param pulumi.Input[_builtins.int] keep_recent: How many of the newest snapshots to keep.
+        :param pulumi.Input[_builtins.int] undelete_days: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        """
+        if bucket is not None:
+            pulumi.set(__self__, "bucket", bucket)
+        if delete_on_destroy is not None:
+            pulumi.set(__self__, "delete_on_destroy", delete_on_destroy)
+        if disabled is not None:
+            pulumi.set(__self__, "disabled", disabled)
+        if interval is None:
+            interval = '5m'
+        if interval is not None:
+            pulumi.set(__self__, "interval", interval)
+        if keep_daily is None:
+            keep_daily = 30
+        if keep_daily is not None:
+            pulumi.set(__self__, "keep_daily", keep_daily)
+        if keep_hourly is None:
+            keep_hourly = 24
+        if keep_hourly is not None:
+            pulumi.set(__self__, "keep_hourly", keep_hourly)
+        if keep_recent is None:
+            keep_recent = 12
+        if keep_recent is not None:
+            pulumi.set(__self__, "keep_recent", keep_recent)
+        if undelete_days is None:
+            undelete_days = 7
+        if undelete_days is not None:
+            pulumi.set(__self__, "undelete_days", undelete_days)
+
+    @_builtins.property
+    @pulumi.getter
+    def bucket(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Name of a versioned bucket of your own. By default the tier makes one.
+        """
+        return pulumi.get(self, "bucket")
+
+    @bucket.setter
+    def bucket(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "bucket", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deleteOnDestroy")
+    def delete_on_destroy(self) -> Optional[_builtins.bool]:
+        """
+        Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+        """
+        return pulumi.get(self, "delete_on_destroy")
+
+    @delete_on_destroy.setter
+    def delete_on_destroy(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "delete_on_destroy", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def disabled(self) -> Optional[_builtins.bool]:
+        """
+        Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+        """
+        return pulumi.get(self, "disabled")
+
+    @disabled.setter
+    def disabled(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "disabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def interval(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Time between snapshots.
+        """
+        return pulumi.get(self, "interval")
+
+    @interval.setter
+    def interval(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "interval", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepDaily")
+    def keep_daily(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many days to keep each day's last snapshot.
+        """
+        return pulumi.get(self, "keep_daily")
+
+    @keep_daily.setter
+    def keep_daily(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_daily", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepHourly")
+    def keep_hourly(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many hours to keep each hour's last snapshot.
+        """
+        return pulumi.get(self, "keep_hourly")
+
+    @keep_hourly.setter
+    def keep_hourly(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_hourly", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepRecent")
+    def keep_recent(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many of the newest snapshots to keep.
+        """
+        return pulumi.get(self, "keep_recent")
+
+    @keep_recent.setter
+    def keep_recent(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_recent", value)
+
+    @_builtins.property
+    @pulumi.getter(name="undeleteDays")
+    def undelete_days(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        """
+        return pulumi.get(self, "undelete_days")
+
+    @undelete_days.setter
+    def undelete_days(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "undelete_days", value)
+
+
+class EtcdNodeArgsDict(TypedDict):
+    """
+    EtcdNode is one member's machine.
+    """
+    zone: pulumi.Input[_builtins.str]
+    """
+    Availability zone, such as eu-west-1a.
+    """
+    disk: NotRequired['DiskArgsDict']
+    """
+    Overrides the tier's disk.
+    """
+    image: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Overrides the tier's image.
+    """
+    instance_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Overrides the tier's instance type.
+    """
+    tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Tags for this machine, over the tier's.
+    """
+
+@pulumi.input_type
+class EtcdNodeArgs:
+    def __init__(__self__, *,
+                 zone: pulumi.Input[_builtins.str],
+                 disk: Optional['DiskArgs'] = None,
+                 image: pulumi.Input[Optional[_builtins.str]] = None,
+                 instance_type: pulumi.Input[Optional[_builtins.str]] = None,
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
+        """
+        EtcdNode is one member's machine.
+
+        :param pulumi.Input[_builtins.str] zone: Availability zone, such as eu-west-1a.
+        :param 'DiskArgs' disk: Overrides the tier's disk.
+        :param pulumi.Input[_builtins.str] image: Overrides the tier's image.
+        :param pulumi.Input[_builtins.str] instance_type: Overrides the tier's instance type.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for this machine, over the tier's.
+        """
+        pulumi.set(__self__, "zone", zone)
+        if disk is not None:
+            pulumi.set(__self__, "disk", disk)
+        if image is not None:
+            pulumi.set(__self__, "image", image)
+        if instance_type is not None:
+            pulumi.set(__self__, "instance_type", instance_type)
+        if tags is not None:
+            pulumi.set(__self__, "tags", tags)
+
+    @_builtins.property
+    @pulumi.getter
+    def zone(self) -> pulumi.Input[_builtins.str]:
+        """
+        Availability zone, such as eu-west-1a.
+        """
+        return pulumi.get(self, "zone")
+
+    @zone.setter
+    def zone(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "zone", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def disk(self) -> Optional['DiskArgs']:
+        """
+        Overrides the tier's disk.
+        """
+        return pulumi.get(self, "disk")
+
+    @disk.setter
+    def disk(self, value: Optional['DiskArgs']):
+        pulumi.set(self, "disk", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def image(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Overrides the tier's image.
+        """
+        return pulumi.get(self, "image")
+
+    @image.setter
+    def image(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "image", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceType")
+    def instance_type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Overrides the tier's instance type.
+        """
+        return pulumi.get(self, "instance_type")
+
+    @instance_type.setter
+    def instance_type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "instance_type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Tags for this machine, over the tier's.
+        """
+        return pulumi.get(self, "tags")
+
+    @tags.setter
+    def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "tags", value)
 
 
 class EtcdRefArgsDict(TypedDict):

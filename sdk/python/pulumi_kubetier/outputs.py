@@ -18,6 +18,8 @@ from ._enums import *
 
 __all__ = [
     'ClusterRef',
+    'EtcdMember',
+    'EtcdRef',
     'NetworkRef',
     'TalosMachine',
     'ZoneSubnets',
@@ -183,6 +185,184 @@ class ClusterRef(dict):
         ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "worker_security_group_id")
+
+
+@pulumi.output_type
+class EtcdMember(dict):
+    """
+    EtcdMember is one member of a tier.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "certificateExpires":
+            suggest = "certificate_expires"
+        elif key == "instanceId":
+            suggest = "instance_id"
+        elif key == "privateIp":
+            suggest = "private_ip"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in EtcdMember. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        EtcdMember.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        EtcdMember.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 address: _builtins.str,
+                 certificate_expires: _builtins.str,
+                 id: _builtins.str,
+                 instance_id: _builtins.str,
+                 private_ip: _builtins.str):
+        """
+        EtcdMember is one member of a tier.
+
+        :param _builtins.str address: The address that works from adminCidrs.
+        :param _builtins.str certificate_expires: When the member's certificates expire.
+        :param _builtins.str id: etcd's member ID.
+        :param _builtins.str instance_id: ID of the EC2 instance.
+        :param _builtins.str private_ip: The address that the other machines use.
+        """
+        pulumi.set(__self__, "address", address)
+        pulumi.set(__self__, "certificate_expires", certificate_expires)
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "instance_id", instance_id)
+        pulumi.set(__self__, "private_ip", private_ip)
+
+    @_builtins.property
+    @pulumi.getter
+    def address(self) -> _builtins.str:
+        """
+        The address that works from adminCidrs.
+        """
+        return pulumi.get(self, "address")
+
+    @_builtins.property
+    @pulumi.getter(name="certificateExpires")
+    def certificate_expires(self) -> _builtins.str:
+        """
+        When the member's certificates expire.
+        """
+        return pulumi.get(self, "certificate_expires")
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        etcd's member ID.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceId")
+    def instance_id(self) -> _builtins.str:
+        """
+        ID of the EC2 instance.
+        """
+        return pulumi.get(self, "instance_id")
+
+    @_builtins.property
+    @pulumi.getter(name="privateIp")
+    def private_ip(self) -> _builtins.str:
+        """
+        The address that the other machines use.
+        """
+        return pulumi.get(self, "private_ip")
+
+
+@pulumi.output_type
+class EtcdRef(dict):
+    """
+    EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "clientCaCert":
+            suggest = "client_ca_cert"
+        elif key == "clientCaKey":
+            suggest = "client_ca_key"
+        elif key == "clusterId":
+            suggest = "cluster_id"
+        elif key == "securityGroupId":
+            suggest = "security_group_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in EtcdRef. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        EtcdRef.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        EtcdRef.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 client_ca_cert: _builtins.str,
+                 client_ca_key: _builtins.str,
+                 cluster_id: _builtins.str,
+                 hosts: Sequence[_builtins.str],
+                 security_group_id: _builtins.str):
+        """
+        EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+
+        :param _builtins.str client_ca_cert: Certificate of the CA that members accept clients from, in PEM.
+        :param _builtins.str client_ca_key: Key of that CA, in PEM.
+        :param _builtins.str cluster_id: etcd's cluster ID. Whatever uses it waits until every member votes.
+        :param Sequence[_builtins.str] hosts: DNS names that, together, resolve to every member at all times.
+        :param _builtins.str security_group_id: ID of the members' security group.
+        """
+        pulumi.set(__self__, "client_ca_cert", client_ca_cert)
+        pulumi.set(__self__, "client_ca_key", client_ca_key)
+        pulumi.set(__self__, "cluster_id", cluster_id)
+        pulumi.set(__self__, "hosts", hosts)
+        pulumi.set(__self__, "security_group_id", security_group_id)
+
+    @_builtins.property
+    @pulumi.getter(name="clientCaCert")
+    def client_ca_cert(self) -> _builtins.str:
+        """
+        Certificate of the CA that members accept clients from, in PEM.
+        """
+        return pulumi.get(self, "client_ca_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="clientCaKey")
+    def client_ca_key(self) -> _builtins.str:
+        """
+        Key of that CA, in PEM.
+        """
+        return pulumi.get(self, "client_ca_key")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterId")
+    def cluster_id(self) -> _builtins.str:
+        """
+        etcd's cluster ID. Whatever uses it waits until every member votes.
+        """
+        return pulumi.get(self, "cluster_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def hosts(self) -> Sequence[_builtins.str]:
+        """
+        DNS names that, together, resolve to every member at all times.
+        """
+        return pulumi.get(self, "hosts")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupId")
+    def security_group_id(self) -> _builtins.str:
+        """
+        ID of the members' security group.
+        """
+        return pulumi.get(self, "security_group_id")
 
 
 @pulumi.output_type

@@ -1,0 +1,3 @@
+name: kubetier-go
+description: A cluster with an etcd tier, and one machine of each tier per zone.
+runtime: go
