@@ -65,3 +65,12 @@ func TestNamespacesComeFirstAndABadManifestSpoilsOnlyItself(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAnAuditPolicyIsReadStrictly(t *testing.T) {
+	for policy, want := range map[string]string{"rules: [{level: None}]": "<nil>", "rule: []": "unknown field"} {
+		_, err := controlplane.Configs(spectest.ControlPlane(t, "cluster: {apiServer: {auditPolicy: {apiVersion: audit.k8s.io/v1, kind: Policy, "+policy+"}}}"))
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", policy, err, want)
+		}
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"k8s.io/apimachinery/pkg/runtime"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kubetier/pulumi-kubetier/tests/talosnode/disk"
@@ -100,6 +102,9 @@ func encryption(m spec.Machine) object {
 // Configs renders the configuration files (render_config_static_pods.go).
 func Configs(m spec.Machine) (Files, error) {
 	api := m.Cluster().APIServer()
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(api.AuditPolicy(), &auditv1.Policy{}, true); err != nil {
+		return nil, wrap("error unmarshaling audit policy configuration", err)
+	}
 	plugins := []object{}
 	for _, plugin := range api.AdmissionControl() {
 		plugins = append(plugins, object{"name": plugin.Name(), "path": "", "configuration": plugin.Configuration()})

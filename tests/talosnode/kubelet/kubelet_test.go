@@ -18,6 +18,7 @@ func TestSettingsThatStopTheKubelet(t *testing.T) {
 		"extraArgs: {kubeconfig: x}":                                      "is not allowed",
 		"extraConfig: {registerWithTaints: [{key: a, effect: Sometime}]}": "invalid taint",
 		"extraConfig: {registerWithTaints: [{key: a, efect: NoExecute}]}": "unknown field",
+		"extraConfig: {maxPod: 5}":                                        "unknown field",
 		"nodeIP: {validSubnets: [192.168.0.0/16]}":                        "no suitable node IP",
 	} {
 		_, err := kubelet.NewSettings(spectest.ControlPlane(t, "machine: {kubelet: {"+settings+"}}"), "amd64")

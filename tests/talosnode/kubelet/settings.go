@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
 	"github.com/kubetier/pulumi-kubetier/tests/talosnode/container"
 	"github.com/kubetier/pulumi-kubetier/tests/talosnode/pki"
@@ -44,12 +45,8 @@ func NewSettings(m spec.Machine, arch string) (Settings, error) {
 	}); err != nil {
 		return Settings{}, err
 	}
-	var extra struct {
-		ProviderID         string `json:"providerID"`
-		MaxPods            int64  `json:"maxPods"`
-		RegisterWithTaints []any  `json:"registerWithTaints"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(given.ExtraConfig(), &extra); err != nil {
+	var extra kubeletconfig.KubeletConfiguration
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(given.ExtraConfig(), &extra, true); err != nil {
 		return Settings{}, fmt.Errorf("error unmarshalling extra kubelet configuration: %w", err)
 	}
 	name, tag := container.Reference(given.Image())
@@ -59,7 +56,7 @@ func NewSettings(m spec.Machine, arch string) (Settings, error) {
 	s := Settings{
 		Nodename: args["hostname-override"], Version: tag, Arch: arch, ProviderID: cmp.Or(args["provider-id"], extra.ProviderID),
 		Endpoint: m.KubeletEndpoint(), Token: m.Cluster().Token().ID() + "." + m.Cluster().Token().Secret(), CAs: pki.KubernetesCAs(m),
-		MaxPods: cmp.Or(extra.MaxPods, 110), ExternalCloud: args["cloud-provider"] == "external", Standalone: given.SkipNodeRegistration(),
+		MaxPods: int64(cmp.Or(extra.MaxPods, 110)), ExternalCloud: args["cloud-provider"] == "external", Standalone: given.SkipNodeRegistration(),
 		Rest: spec.Digest(args, given.ExtraConfig(), given.Image(), given.ClusterDNS()),
 	}
 	for _, mount := range given.ExtraMounts() {
@@ -117,14 +114,7 @@ func parseLabels(flag string) (map[string]string, error) {
 }
 
 // parseTaints reads the configuration's taints, or the flag's, which replace them.
-func parseTaints(configured []any, flag string) ([]corev1.Taint, error) {
-	var decoded struct {
-		Taints []corev1.Taint `json:"registerWithTaints"`
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(map[string]any{"registerWithTaints": configured}, &decoded, true); err != nil {
-		return nil, fmt.Errorf("error unmarshalling extra kubelet configuration: %w", err)
-	}
-	taints := decoded.Taints
+func parseTaints(taints []corev1.Taint, flag string) ([]corev1.Taint, error) {
 	if flag != "" {
 		taints = nil
 		for entry := range strings.SplitSeq(flag, ",") {
