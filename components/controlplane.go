@@ -142,7 +142,7 @@ func (c *controlPlaneBuilder) converge() error {
 		"balancer":          c.balancerHost,
 		"sticky":            c.sticky.AsBool(c.sticky.V),
 		"awaitReady":        pulumi.Bool(!c.config.NoCNI),
-		"running":           c.runningAddresses(c.servers.group, c.public),
+		"running":           accessAddresses(c.runningIn(c.servers.group), c.public),
 		"timeout":           c.timeout.AsString(c.timeout.V),
 	}
 	if c.args.Etcd != nil {

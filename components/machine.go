@@ -15,7 +15,7 @@ import (
 // Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
 type Disk struct {
 	// Size in GiB. The default is 50.
-	SizeGiB pulumi.IntInput `pulumi:"sizeGiB,optional"`
+	Size pulumi.IntInput `pulumi:"size,optional"`
 	// Provisioned IOPS, at most 500 per GiB. The default is 3000.
 	Iops pulumi.IntInput `pulumi:"iops,optional"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
@@ -47,7 +47,7 @@ func readHardware(r *inputs.Reader, path string, instanceType pulumi.StringInput
 	}
 	h := hardware{
 		instanceType: r.String(path+"instanceType", instanceType).Check(names.InstanceType).Or(base.instanceType),
-		size:         number("sizeGiB", disk.SizeGiB, base.size, 50, 10, 16384),
+		size:         number("size", disk.Size, base.size, 50, 10, 16384),
 		iops:         number("iops", disk.Iops, base.iops, 3000, 3000, 16000),
 		throughput:   number("throughput", disk.Throughput, base.throughput, 125, 125, 1000),
 		kmsKey:       r.String(path+"disk.kmsKeyArn", disk.KmsKeyArn).Or(base.kmsKey),
@@ -142,6 +142,14 @@ func (b *builder) instance(m machine, opts ...pulumi.ResourceOption) (*ec2.Insta
 	return ec2.NewInstance(b.ctx, b.child(m.key), args, b.options(append(opts, replace)...)...)
 }
 
+// awsArchitecture is an architecture as EC2 spells it.
+func awsArchitecture(architecture string) string {
+	if architecture == "amd64" {
+		return "x86_64"
+	}
+	return architecture
+}
+
 // accessAddress is the address that the deployer dials.
 func accessAddress(instance *ec2.Instance, public bool) pulumi.StringOutput {
 	if public {
@@ -150,15 +158,19 @@ func accessAddress(instance *ec2.Instance, public bool) pulumi.StringOutput {
 	return instance.PrivateIp
 }
 
-// runningAddresses looks up the access addresses of the machines that run in a security group now.
+// runningIn looks up the machines that run in a security group now.
 // That includes those that a failed or killed deployment left behind, which no resource knows of.
-func (b *builder) runningAddresses(group pulumi.StringInput, public bool) pulumi.StringArrayOutput {
-	found := ec2.GetInstancesOutput(b.ctx, ec2.GetInstancesOutputArgs{
+func (b *builder) runningIn(group pulumi.StringInput) ec2.GetInstancesResultOutput {
+	return ec2.GetInstancesOutput(b.ctx, ec2.GetInstancesOutputArgs{
 		InstanceStateNames: pulumi.StringArray{pulumi.String("pending"), pulumi.String("running")},
 		Filters: ec2.GetInstancesFilterArray{ec2.GetInstancesFilterArgs{
 			Name: pulumi.String("instance.group-id"), Values: pulumi.StringArray{group},
 		}},
 	}, pulumi.Parent(b.self))
+}
+
+// accessAddresses is accessAddress for what runningIn found.
+func accessAddresses(found ec2.GetInstancesResultOutput, public bool) pulumi.StringArrayOutput {
 	if public {
 		return found.PublicIps()
 	}

@@ -10,6 +10,7 @@ const (
 	Admin        Tier = "admin"
 	NAT          Tier = "nat"
 	EtcdClient   Tier = "etcd-client"
+	Monitoring   Tier = "monitoring"
 	Etcd         Tier = "etcd"
 	EtcdBalancer Tier = "etcd-balancer"
 	APIBalancer  Tier = "api-balancer"
@@ -69,7 +70,8 @@ var cilium = []Service{
 // Flows is the table.
 var Flows = []Flow{
 	{Admin, Etcd, []Service{etcdClient, etcdAgent}},
-	{Etcd, Etcd, []Service{etcdPeer}},
+	{Etcd, Etcd, []Service{etcdPeer, etcdClient}},
+	{Monitoring, Etcd, []Service{etcdHealth}},
 	{ControlPlane, Etcd, []Service{etcdClient, etcdHealth}},
 	{EtcdClient, Etcd, []Service{etcdClient}},
 	{Admin, EtcdBalancer, []Service{etcdClient}},

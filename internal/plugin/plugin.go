@@ -8,6 +8,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/components"
 	"github.com/kubetier/pulumi-kubetier/internal/controlplane"
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/locate"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/schema"
@@ -25,10 +26,11 @@ func Main() {
 			Schema: schema.JSON,
 			Components: map[string]provider.Constructor{
 				"kubetier:index:Network":      provider.Component(components.NewNetwork),
+				"kubetier:index:EtcdTier":     provider.Component(components.NewEtcdTier),
 				"kubetier:index:ControlPlane": provider.Component(components.NewControlPlane),
 				"kubetier:index:WorkerGroup":  provider.Component(components.NewWorkerGroup),
 			},
-			Resources: slices.Concat(controlplane.Resources(), worker.Resources()),
+			Resources: slices.Concat(etcdtier.Resources(), controlplane.Resources(), worker.Resources()),
 		}, nil
 	})
 	if err != nil {

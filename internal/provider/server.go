@@ -25,6 +25,7 @@ type Server struct {
 	Components map[string]Constructor
 	Resources  []Handler
 
+	said    sync.Map
 	once    sync.Once
 	running context.Context
 	stop    context.CancelFunc
@@ -59,9 +60,13 @@ func (s *Server) log(ctx context.Context, severity diag.Severity, urn, text stri
 	if s.Host == nil {
 		return
 	}
-	send := s.Host.Log
-	if status {
-		send = s.Host.LogStatus
+	send := s.Host.LogStatus
+	if !status {
+		// The engine may ask about one resource several times in a deployment.
+		if _, repeated := s.said.LoadOrStore(urn+text, true); repeated {
+			return
+		}
+		send = s.Host.Log
 	}
 	// A message that cannot be shown is no reason to stop a change half way.
 	_ = send(context.WithoutCancel(ctx), severity, resource.URN(urn), text)

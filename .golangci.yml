@@ -1,0 +1,10 @@
+version: "2"
+run:
+  build-tags: [bench, chaos, smoke]
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck and unused
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

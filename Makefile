@@ -1,0 +1,45 @@
+.DEFAULT_GOAL := demo
+# Builds are heavy on memory, and Go already uses every core.
+.NOTPARALLEL:
+.PHONY: demo test test-fast test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
+
+include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk
+
+LINK := -ldflags '-s -w'
+# Scenarios spend most of their time in the AWS provider's waits, so several run side by side.
+SCENARIOS_AT_ONCE ?= 4
+SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
+
+demo: lab
+	bin/lab up examples/stack.yaml --yes --skip-preview
+	bin/lab exec -- kubectl get nodes -o wide
+	bin/lab exec -- etcdctl member list -w table
+	@echo
+	@echo "The cluster is up in the lab. To go on:"
+	@echo "  bin/lab exec -- kubectl get nodes     also pulumi, etcdctl and talosctl"
+	@echo "  bin/lab up examples/stack.yaml        after you have edited that file"
+	@echo "To stop and remove it all:"
+	@echo "  bin/lab down"
+
+# Go knows what is stale.
+bin/example bin/pulumi-resource-kubetier: bin/%:
+	go build $(LINK) -o $@ ./cmd/$*
+
+test: lint test-fast test-plugins test-scenarios
+
+test-fast: test-generate
+	go test $(LINK) ./...
+	go -C kubetiertest test $(LINK) ./...
+
+test-scenarios: lab sdk-tools $(TEST_TOOLS)
+	$(SCENARIOS) -timeout 60m ./...
+
+# SEED repeats a run.
+test-chaos: lab $(TEST_TOOLS)
+	$(SCENARIOS) -timeout 120m -tags chaos -v -run TestChaos ./scenarios
+
+bench: lab
+	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run TestMeasure ./scenarios
+
+lint: $(CONDA) $(LINTERS) lint-languages
+	tools/lint.sh

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/kubetier/pulumi-kubetier/components"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+const configKey = "kubetier-example:cluster"
+
+// config is the cluster's section of the stack file. Each part takes all the inputs of its component.
+// The keys in front of them apply to every part that does not set them itself.
+type config struct {
+	Name              string                  `pulumi:"name"`
+	TalosVersion      pulumi.StringInput      `pulumi:"talosVersion"`
+	KubernetesVersion pulumi.StringInput      `pulumi:"kubernetesVersion"`
+	Access            string                  `pulumi:"access"`
+	AdminCidrs        pulumi.StringArrayInput `pulumi:"adminCidrs"`
+	Tags              pulumi.StringMapInput   `pulumi:"tags"`
+
+	Network         *components.NetworkArgs                `pulumi:"network"`
+	ExistingNetwork *components.NetworkRef                 `pulumi:"existingNetwork"`
+	Etcd            *components.EtcdTierArgs               `pulumi:"etcd"`
+	ControlPlane    *components.ControlPlaneArgs           `pulumi:"controlPlane"`
+	WorkerGroups    map[string]*components.WorkerGroupArgs `pulumi:"workerGroups"`
+}
+
+func readConfig(ctx *pulumi.Context) (*config, error) {
+	text, found := ctx.GetConfig(configKey)
+	if !found {
+		return nil, errors.New("the stack has no " + configKey + "; copy examples/stack.yaml to Pulumi.<stack>.yaml")
+	}
+	var raw any
+	if err := json.Unmarshal([]byte(text), &raw); err != nil {
+		return nil, fmt.Errorf("%s is not an object; write it as in examples/stack.yaml: %w", configKey, err)
+	}
+	c, r := &config{}, inputs.NewReader(ctx, configKey)
+	r.Decode(raw, c)
+	if c.Name == "" {
+		r.Fail("name", nil, "is required; set it")
+	}
+	if (c.Network == nil) == (c.ExistingNetwork == nil) {
+		r.Fail("network", nil, "give either network or existingNetwork")
+	}
+	if c.ControlPlane == nil && (c.Etcd == nil || len(c.WorkerGroups) > 0) {
+		r.Fail("controlPlane", nil, "is required, unless the stack is an etcd tier alone; set it")
+	}
+	for _, name := range inputs.Keys(c.WorkerGroups) {
+		if c.WorkerGroups[name] == nil {
+			r.Fail("workerGroups."+name, nil, "is empty; give it nodes, or take it out")
+		}
+	}
+	if err := r.Err(); err != nil {
+		return nil, err
+	}
+	c.share()
+	return c, nil
+}
+
+// share hands the keys at the top to the parts.
+func (c *config) share() {
+	if n := c.Network; n != nil {
+		n.Tags = c.tagsWith(n.Tags)
+	}
+	if e := c.Etcd; e != nil {
+		e.Access, e.AdminCidrs, e.Tags = cmp.Or(e.Access, c.Access), or(e.AdminCidrs, c.AdminCidrs), c.tagsWith(e.Tags)
+	}
+	if p := c.ControlPlane; p != nil {
+		p.Access, p.AdminCidrs, p.Tags = cmp.Or(p.Access, c.Access), or(p.AdminCidrs, c.AdminCidrs), c.tagsWith(p.Tags)
+		p.TalosVersion, p.KubernetesVersion = or(p.TalosVersion, c.TalosVersion), or(p.KubernetesVersion, c.KubernetesVersion)
+	}
+	for _, group := range c.WorkerGroups {
+		group.Tags = c.tagsWith(group.Tags)
+	}
+}
+
+func or[T pulumi.Input](own, shared T) T {
+	if any(own) != nil {
+		return own
+	}
+	return shared
+}
+
+func (c *config) tagsWith(own pulumi.StringMapInput) pulumi.StringMapInput {
+	if c.Tags == nil || own == nil {
+		return or(own, c.Tags)
+	}
+	return pulumi.All(c.Tags, own).ApplyT(func(v []any) map[string]string {
+		all := maps.Clone(v[0].(map[string]string))
+		maps.Copy(all, v[1].(map[string]string))
+		return all
+	}).(pulumi.StringMapOutput)
+}

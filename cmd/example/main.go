@@ -1,0 +1,72 @@
+// The example builds a cluster from its stack's config; examples/stack.yaml shows the form.
+package main
+
+import (
+	"github.com/kubetier/pulumi-kubetier/components"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+func main() { pulumi.Run(run) }
+
+func run(ctx *pulumi.Context) error {
+	c, err := readConfig(ctx)
+	if err != nil {
+		return err
+	}
+
+	network := c.ExistingNetwork
+	if network == nil {
+		made, err := components.NewNetwork(ctx, c.Name, c.Network)
+		if err != nil {
+			return err
+		}
+		network = made.Ref
+	}
+
+	var link *components.EtcdRef
+	if c.Etcd != nil {
+		c.Etcd.Network = network
+		tier, err := components.NewEtcdTier(ctx, c.Name, c.Etcd)
+		if err != nil {
+			return err
+		}
+		link = tier.Ref
+		exportTier(ctx, tier)
+	}
+	if c.ControlPlane == nil {
+		return nil
+	}
+
+	c.ControlPlane.Network, c.ControlPlane.Etcd = network, link
+	plane, err := components.NewControlPlane(ctx, c.Name, c.ControlPlane)
+	if err != nil {
+		return err
+	}
+	ctx.Export("endpoint", plane.Endpoint)
+	ctx.Export("kubeconfig", plane.Kubeconfig)
+	ctx.Export("talosconfig", plane.Talosconfig)
+	ctx.Export("secrets", plane.Secrets)
+	ctx.Export("joinConfig", plane.JoinConfig)
+
+	for _, name := range inputs.Keys(c.WorkerGroups) {
+		group := c.WorkerGroups[name]
+		group.Cluster = plane.Ref
+		if _, err := components.NewWorkerGroup(ctx, name, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func exportTier(ctx *pulumi.Context, tier *components.EtcdTier) {
+	ctx.Export("etcdClusterId", tier.ClusterID)
+	ctx.Export("etcdEndpoints", tier.Endpoints)
+	ctx.Export("etcdInternalEndpoints", tier.InternalEndpoints)
+	ctx.Export("etcdDiscoveryDomain", tier.DiscoveryDomain)
+	ctx.Export("etcdCaCert", tier.CaCert)
+	ctx.Export("etcdClientCert", tier.ClientCert)
+	ctx.Export("etcdClientKey", tier.ClientKey)
+	ctx.Export("etcdMembers", inputs.Tree(tier.Members))
+	ctx.Export("etcdBackupLocation", tier.BackupLocation)
+}

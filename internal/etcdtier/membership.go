@@ -1,0 +1,221 @@
+package etcdtier
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/etcdnode"
+	"github.com/kubetier/pulumi-kubetier/internal/membership"
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// Machine is a wanted machine.
+type Machine struct {
+	InstanceID string `json:"instanceId"`
+	PrivateIP  string `json:"privateIp"`
+	// Address is the one that the deployer dials.
+	Address string `json:"address"`
+	// Certificate is the Fingerprint of the peer certificate that the machine must use.
+	Certificate string `json:"certificate"`
+}
+
+// Fingerprint identifies a certificate in DER.
+func Fingerprint(der []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(der)) }
+
+// MembershipInputs are the machines that must vote.
+type MembershipInputs struct {
+	Machines    map[string]Machine `json:"machines"`
+	RestoreFrom string             `json:"restoreFrom"`
+
+	TierID      string                 `json:"tierId" provider:"nodiff"`
+	Credentials etcdclient.Credentials `json:"credentials" provider:"nodiff"`
+	// Running holds the addresses of the tier's machines as the deployment found them.
+	Running  []string `json:"running" provider:"nodiff"`
+	Deadline string   `json:"deadline" provider:"nodiff"`
+	Spread   string   `json:"retrySpread" provider:"nodiff"`
+	QuotaMib int      `json:"quotaMib" provider:"nodiff"`
+	Backups  bool     `json:"backups" provider:"nodiff"`
+	Bucket   string   `json:"bucket" provider:"nodiff"`
+	Prefix   string   `json:"prefix" provider:"nodiff"`
+}
+
+// MembershipOutputs record the cluster.
+type MembershipOutputs struct {
+	// ClusterID is the proof that the tier has been founded. Only a restore changes it.
+	ClusterID string `json:"clusterId" provider:"stable"`
+	// IDs holds the member IDs by key.
+	IDs map[string]string `json:"ids"`
+	// Members holds each machine's standing by name: healthy, learner, dead, missing or unknown.
+	Members map[string]string `json:"members"`
+	// Addresses are where members were last seen.
+	Addresses []string `json:"addresses"`
+	// Restored lists every restoreFrom that has been carried out.
+	Restored []string `json:"restored"`
+}
+
+type membershipCall = provider.Call[MembershipInputs, MembershipOutputs]
+
+// Membership makes a tier's machines, and no others, its voters. Deleting it changes nothing.
+var Membership = provider.Resource[MembershipInputs, MembershipOutputs]{
+	Token: "kubetier:internal:EtcdMembership",
+	Check: func(_ context.Context, call *membershipCall) error {
+		for _, machine := range call.In.Machines {
+			sightings.add(call.In.TierID, machine.Address)
+		}
+		if from := call.In.RestoreFrom; from != "" && call.Old != nil && !slices.Contains(call.Old.Restored, from) {
+			call.Warn("restoreFrom is new: this replaces all of the tier's data with %q", from)
+		}
+		return nil
+	},
+	// Looking every time means that a killed change is finished or undone even when the inputs are back as they were.
+	Stale: func(ctx context.Context, call *membershipCall) (output string) {
+		_ = examine(ctx, call, func(_ *run, l *look) { // Apply reports credentials that cannot be read.
+			action := membership.Next(l.View).Action
+			if action != membership.Refuse && (action != membership.Done || l.full() && l.hasRoom(call.In.QuotaMib)) {
+				output = "members"
+			}
+		})
+		return output
+	},
+	Read: func(ctx context.Context, call *membershipCall) (out *MembershipOutputs, err error) {
+		err = examine(ctx, call, func(r *run, l *look) { out = r.record(l, call.Old) })
+		return out, err
+	},
+	Apply: applyMembership,
+}
+
+func newRun(call *membershipCall) (*run, error) {
+	dialer, err := etcdclient.NewDialer(call.In.Credentials)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{in: call.In, dialer: dialer, warn: call.Warn, policy: policy(call.In.Deadline, call.In.Spread, call.Status)}
+	for _, key := range slices.Sorted(maps.Keys(call.In.Machines)) {
+		m := call.In.Machines[key]
+		r.hosts = append(r.hosts, host{address: m.Address, name: etcdnode.MachineName(key, m.InstanceID), key: key, privateIP: m.PrivateIP})
+	}
+	r.hosts = append(r.hosts, others(call.In.Running, false)...)
+	if call.Old != nil {
+		r.cluster = parseID(call.Old.ClusterID)
+		// The deployment's own list misses them when the access mode has changed.
+		if call.OldIn != nil && !overlap(call.Old.Addresses, call.In.Running) {
+			r.hosts = append(r.hosts, others(call.Old.Addresses, true)...)
+		}
+	}
+	return r, nil
+}
+
+func overlap(a, b []string) bool {
+	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
+}
+
+func policy(deadline, spread string, status func(string)) retry.Policy {
+	p := retry.Policy{Status: status}
+	p.Deadline, _ = time.ParseDuration(deadline) // The component has checked both.
+	p.Spread, _ = time.ParseDuration(spread)
+	return p
+}
+
+func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutputs, error) {
+	r, err := newRun(call)
+	if err != nil {
+		return nil, err
+	}
+	var old MembershipOutputs
+	if call.Old != nil {
+		old = *call.Old
+	}
+	if from := call.In.RestoreFrom; from != "" && !slices.Contains(old.Restored, from) {
+		if err = r.restore(ctx); err == nil {
+			old.Restored = append(old.Restored, from)
+		}
+	}
+	if err == nil {
+		err = r.converge(ctx)
+	}
+	// Also after a failure or an interrupt: the cluster ID must be on record from the moment it exists.
+	var out *MembershipOutputs
+	_ = r.with(context.WithoutCancel(ctx), func(l *look) error {
+		out = r.record(l, &old)
+		return nil
+	})
+	return out, err
+}
+
+func (r *run) record(l *look, old *MembershipOutputs) *MembershipOutputs {
+	out := &MembershipOutputs{
+		ClusterID: formatID(r.cluster), Restored: old.Restored, Members: standings(l.View), IDs: map[string]string{}, Addresses: old.Addresses,
+	}
+	if !l.HasQuorum() {
+		maps.Copy(out.IDs, old.IDs)
+		return out
+	}
+	out.Addresses = nil
+	for _, m := range l.Members {
+		if p := l.byName(m.Machine); p != nil {
+			out.Addresses = append(out.Addresses, p.address)
+			if p.wanted {
+				out.IDs[p.key] = formatID(m.ID)
+			}
+		}
+	}
+	return out
+}
+
+func standings(v membership.View) map[string]string {
+	standings := map[string]string{}
+	for _, m := range v.Missing() {
+		standings[m.Name] = "missing"
+		if len(v.Members) == 0 {
+			standings[m.Name] = "dead"
+		}
+	}
+	for _, m := range v.Members {
+		switch {
+		case !v.MachineOf(m).Wanted:
+			standings[m.Machine] = "unknown"
+		case m.Learner:
+			standings[m.Machine] = "learner"
+		case m.Healthy:
+			standings[m.Machine] = "healthy"
+		default:
+			standings[m.Machine] = "dead"
+		}
+	}
+	return standings
+}
+
+// examine surveys the tier without changing it, and warns of all that is wrong.
+func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) error {
+	r, err := newRun(call)
+	if err != nil {
+		return err
+	}
+	return r.with(ctx, func(l *look) error {
+		standings := standings(l.View)
+		for _, name := range slices.Sorted(maps.Keys(standings)) {
+			if standings[name] != "healthy" {
+				call.Warn("member %s is %s: %s", name, standings[name], l.MachineOf(membership.Member{Machine: name}))
+			}
+		}
+		if step := membership.Next(l.View); step.Action == membership.Refuse {
+			call.Warn("%s", step.Reason)
+		}
+		if l.full() {
+			call.Warn("the database has reached its quota, and refuses writes; raise quotaMib")
+		}
+		for _, p := range l.serving() {
+			if p.agent != nil && p.agent.BackupError != "" && call.In.Backups {
+				call.Warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
+			}
+		}
+		do(r, l)
+		return nil
+	})
+}

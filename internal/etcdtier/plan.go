@@ -1,0 +1,164 @@
+package etcdtier
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver"
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/etcdnode"
+	"github.com/kubetier/pulumi-kubetier/internal/membership"
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+)
+
+// PlanInputs describe the tier that is wanted, before any of its machines is made.
+type PlanInputs struct {
+	Version string `json:"version"`
+	// Specs holds each node's fingerprint by key. A node whose fingerprint changes gets a new machine.
+	Specs map[string]string `json:"specs"`
+
+	VpcID       string                 `json:"vpcId" provider:"nodiff"`
+	Cidr        string                 `json:"cidr" provider:"nodiff"`
+	RestoreFrom string                 `json:"restoreFrom" provider:"nodiff"`
+	Credentials etcdclient.Credentials `json:"credentials" provider:"nodiff"`
+	Running     []string               `json:"running" provider:"nodiff"`
+	RunningIDs  []string               `json:"runningIds" provider:"nodiff"`
+	Deadline    string                 `json:"deadline" provider:"nodiff"`
+	Spread      string                 `json:"retrySpread" provider:"nodiff"`
+}
+
+// PlanOutputs are what the plan has let through.
+type PlanOutputs struct {
+	// TierID is random, and tells this tier from any other of the same name.
+	TierID string            `json:"tierId" provider:"stable"`
+	Specs  map[string]string `json:"specs" provider:"echo"`
+}
+
+type planCall = provider.Call[PlanInputs, PlanOutputs]
+
+// Plan refuses a change that the tier cannot make safely. All machines wait for it.
+// It is deleted only with the whole tier, which is how guards tell a destroy from a shrink.
+var Plan = provider.Resource[PlanInputs, PlanOutputs]{
+	Token: "kubetier:internal:EtcdPlan",
+	Check: checkPlan,
+	// Launching machines for a tier without a quorum would mend nothing.
+	Stale: func(ctx context.Context, call *planCall) (output string) {
+		_ = lookAround(ctx, call, func(l *look) error { // Apply reports credentials that cannot be read.
+			if !l.HasQuorum() && refusal(call, l) != "" {
+				output = "specs"
+			}
+			return nil
+		})
+		return output
+	},
+	Apply: func(ctx context.Context, call *planCall) (*PlanOutputs, error) {
+		if call.Old == nil {
+			return &PlanOutputs{TierID: strings.ToLower(rand.Text()[:8])}, nil
+		}
+		wait := policy(call.In.Deadline, call.In.Spread, call.Status)
+		var refusals refusals
+		err := wait.Until(ctx, func() error {
+			return lookAround(ctx, call, func(l *look) error { return refusals.judge(refusal(call, l), wait.Deadline) })
+		})
+		if err != nil {
+			return nil, fmt.Errorf("nothing was changed, because %w", err)
+		}
+		return call.Old, nil
+	},
+}
+
+func lookAround(ctx context.Context, call *planCall, do func(*look) error) error {
+	dialer, err := etcdclient.NewDialer(call.In.Credentials)
+	if err != nil {
+		return err
+	}
+	l := survey(ctx, dialer, 0, others(call.In.Running, false))
+	defer l.close()
+	return do(l)
+}
+
+func checkPlan(ctx context.Context, call *planCall) error {
+	if call.Old == nil || call.OldIn == nil {
+		return nil
+	}
+	sightings.add(call.Old.TierID, call.In.Running...)
+	was, is := call.OldIn, call.In
+	if call.Known("vpcId") && is.VpcID != was.VpcID || !call.Known("vpcId") && call.Known("cidr") && is.Cidr != was.Cidr {
+		return fmt.Errorf("network: the tier runs in %s (%s), and its members cannot move to another VPC; "+
+			"put the network back, or make a new tier with restoreFrom", was.VpcID, was.Cidr)
+	}
+	changed := func(now, before etcdclient.Authority) bool { return now.Key != "" && now.Key != before.Key }
+	if changed(is.Credentials.Client, was.Credentials.Client) || changed(is.Credentials.Peer, was.Credentials.Peer) {
+		return errors.New("the key of one of the tier's CAs has changed, and running members would not trust the new one; " +
+			"put the old key back, or make a new tier with restoreFrom")
+	}
+	if !call.Known("version") || is.Version == was.Version {
+		return nil
+	}
+	// After an upgrade that stopped part of the way, the oldest member counts, and not what was last asked for.
+	from := was.Version
+	if call.Known("credentials", "running") {
+		_ = lookAround(ctx, call, func(l *look) error { // The recorded version serves if this fails.
+			from = l.oldestVersion(from)
+			return nil
+		})
+	}
+	if from == "" {
+		return nil
+	}
+	return etcdnode.CheckUpgrade(from, is.Version)
+}
+
+// oldestVersion returns the version of the oldest healthy member, "" if no machine holds data,
+// or the fallback if that cannot be told.
+func (l *look) oldestVersion(fallback string) string {
+	var versions []semver.Version
+	for _, p := range l.serving() {
+		if v, err := semver.Parse(p.etcd.Status.Version); err == nil {
+			versions = append(versions, v)
+		}
+	}
+	if len(versions) > 0 {
+		return slices.MinFunc(versions, semver.Version.Compare).String()
+	}
+	if len(l.Machines) > 0 && !slices.ContainsFunc(l.Machines, func(m membership.Machine) bool {
+		return m.State != membership.Empty && m.State != membership.Installing
+	}) {
+		return ""
+	}
+	return fallback
+}
+
+// refusal asks the planner what it would say once the new machines are up. It returns "" also when it
+// cannot tell, since Membership asks again before any step.
+func refusal(call *planCall, l *look) string {
+	restoring := call.In.RestoreFrom != "" && l.restored(call.In.RestoreFrom) == nil
+	if len(l.Members) == 0 || restoring || slices.ContainsFunc(l.probes, (*probe).expired) {
+		return ""
+	}
+	stays := func(name string) bool {
+		spec, wanted := call.In.Specs[keyOf(name)]
+		return wanted && spec == call.Old.Specs[keyOf(name)] && slices.Contains(call.In.RunningIDs, instanceOf(name))
+	}
+	future := membership.View{Founded: true, Members: l.Members}
+	newcomers := maps.Clone(call.In.Specs)
+	for _, m := range l.Members {
+		machine := l.MachineOf(m)
+		if machine.Wanted = stays(m.Machine); machine.Wanted {
+			delete(newcomers, m.Key)
+		}
+		future.Machines = append(future.Machines, machine)
+	}
+	for _, key := range slices.Sorted(maps.Keys(newcomers)) {
+		future.Machines = append(future.Machines, membership.Machine{Name: key, Key: key, State: membership.Empty, Wanted: true})
+	}
+	if step := membership.Next(future); step.Action == membership.Refuse {
+		return step.Reason
+	}
+	return ""
+}

@@ -1,0 +1,168 @@
+package etcdtier
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/membership"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// Source is a parsed restoreFrom.
+type Source struct {
+	// Bucket and Prefix are empty for the tier's own backups.
+	Bucket, Prefix string
+	// Name is a snapshot's name, Latest or Survivor.
+	Name string
+}
+
+// The names in a Source that are not snapshots.
+const (
+	Latest   = "latest"
+	Survivor = "survivor"
+)
+
+// What goes into an IAM policy must hold no wildcard or variable.
+var sourceForm = regexp.MustCompile(`^(?:s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])/((?:[\w.=+-]+/)*))?(latest|survivor|[\w.=+-]+\.db)(?:\s*#.*)?$`)
+
+// ParseSource reads a restoreFrom. What follows a # only serves to make the value new.
+func ParseSource(text string) (Source, error) {
+	parts := sourceForm.FindStringSubmatch(text)
+	if parts == nil || parts[1] != "" && parts[3] == Survivor {
+		return Source{}, errors.New("is not something to restore from; use latest, survivor, a snapshot's name ending in .db, " +
+			"or s3://bucket/folder/ followed by latest or a name")
+	}
+	return Source{Bucket: parts[1], Prefix: parts[2], Name: parts[3]}, nil
+}
+
+// restored returns a machine whose data comes from the restore, or nil.
+func (l *look) restored(id string) *probe {
+	return l.find(func(p *probe) bool {
+		return p.agent != nil && p.agent.Restored == id && p.agent.State != string(membership.Empty)
+	})
+}
+
+// restore replaces the tier's cluster with a new one of one member, which converge then grows.
+// The machines record how far it got, so a second run goes on from there and never restores twice.
+func (r *run) restore(ctx context.Context) error {
+	id := r.in.RestoreFrom
+	source, err := ParseSource(id)
+	if err != nil {
+		return err
+	}
+	var staged string
+	return r.policy.Until(ctx, func() error {
+		l := survey(ctx, r.dialer, r.cluster, r.hosts)
+		defer l.close()
+		if p := l.restored(id); p != nil {
+			if p.etcd == nil {
+				_ = p.order(ctx, "restart", nil) // The next survey shows whether it worked.
+				return retry.Waiting("the restored member to start: %s", l.machine(p))
+			}
+			r.cluster = p.etcd.Status.Header.ClusterId
+			return nil
+		}
+		// A machine that cannot be stopped could go on serving the old data.
+		for _, m := range l.Machines {
+			if p := l.byName(m.Name); p.agent == nil || m.Wanted && m.State == membership.Installing {
+				return retry.Waiting("every machine to answer before the restore: %s. Terminate it if it is lost, and run `pulumi up --refresh`", m)
+			}
+		}
+		if err := r.renew(ctx, l); err != nil {
+			return err
+		}
+		if staged == "" {
+			if staged, err = r.stage(ctx, l, source); err != nil {
+				return r.refusals.judge(fmt.Sprintf("restoreFrom: %q cannot be used: %v. No data was touched", id, err), r.policy.Deadline)
+			}
+		}
+		if err := r.refound(ctx, l, l.byName(staged)); err != nil {
+			return retry.Waiting("the restore on %s: %w", staged, err)
+		}
+		return retry.Waiting("the restored member %s to start", staged)
+	})
+}
+
+// stage has one machine fetch and verify the data, and returns that machine's name.
+func (r *run) stage(ctx context.Context, l *look, source Source) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.policy.Deadline)
+	defer cancel()
+	order := etcdclient.Order{"id": r.in.RestoreFrom}
+	founder := l.find(func(p *probe) bool { return p.wanted })
+	if source.Name == Survivor {
+		// A run that was killed while it stopped the members has left the survivor's data here.
+		if p := l.find(func(p *probe) bool {
+			return p.agent != nil && p.agent.Staged == r.in.RestoreFrom && p.agent.State != string(membership.Running)
+		}); p != nil {
+			return p.name, nil
+		}
+		var err error
+		if founder, err = l.survivor(ctx); err != nil {
+			return "", err
+		}
+	} else if source.Bucket != "" {
+		order["bucket"], order["prefix"], order["name"] = source.Bucket, source.Prefix, source.Name
+	} else {
+		order["bucket"], order["prefix"], order["name"] = r.in.Bucket, r.in.Prefix, source.Name
+	}
+	r.policy.Status("verifying " + source.Name + " on " + founder.name)
+	name, err := founder.agent.Do(ctx, "stage", order)
+	if err != nil {
+		return "", err
+	}
+	if r.in.Backups && l.HasQuorum() {
+		if err := r.snapshot(ctx, l, "before-restore"); err != nil {
+			return "", fmt.Errorf("the snapshot of the current data failed: %w", err)
+		}
+	}
+	r.warn("restoring from %s", name)
+	return founder.name, nil
+}
+
+// survivor returns the member that has applied the most.
+func (l *look) survivor(ctx context.Context) (*probe, error) {
+	if l.HasQuorum() {
+		return nil, errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
+	}
+	var best *probe
+	for _, p := range l.probes {
+		if p.agent != nil && p.agent.State == string(membership.Stopped) {
+			// Only a running member has applied all of its log, and can say how much that is.
+			return nil, errors.Join(fmt.Errorf("%s has not started", p.name), p.order(ctx, "restart", nil))
+		}
+		if p.agent != nil && p.agent.State == string(membership.Running) && l.ours(p) &&
+			(best == nil || p.etcd.Status.RaftAppliedIndex > best.etcd.Status.RaftAppliedIndex) {
+			best = p
+		}
+	}
+	if best == nil {
+		var states []string
+		for _, m := range l.Machines {
+			states = append(states, m.String())
+		}
+		return nil, fmt.Errorf("no member has survived (%s); use latest", strings.Join(states, ", "))
+	}
+	return best, nil
+}
+
+// refound fences off the old members, and only then starts the new cluster.
+func (r *run) refound(ctx context.Context, l *look, founder *probe) error {
+	ctx, cancel := context.WithTimeout(ctx, r.policy.Deadline)
+	defer cancel()
+	if founder == nil {
+		return errors.New("the machine is gone")
+	}
+	r.policy.Status("stopping the old members")
+	for _, m := range l.Machines {
+		if err := l.byName(m.Name).order(ctx, "reset", nil); err != nil {
+			return err
+		}
+	}
+	r.policy.Status("restoring on " + founder.name)
+	return founder.order(ctx, "restore", etcdclient.Order{"id": r.in.RestoreFrom, "token": rand.Text()})
+}

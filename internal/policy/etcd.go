@@ -1,0 +1,34 @@
+package policy
+
+import "strings"
+
+// Folder is a place in S3. One without a bucket is none.
+type Folder struct{ Bucket, Prefix string }
+
+// EtcdNeeds says what a tier's machines use.
+type EtcdNeeds struct {
+	// SettingsARN is the ARN of the tier's settings parameter. Its other parameters are beside it.
+	SettingsARN      string
+	Backups, Restore Folder
+	Metrics          bool
+}
+
+// Etcd returns the policy of etcd machines. In a versioned bucket, DeleteObject only hides a snapshot;
+// erasing one takes DeleteObjectVersion, which they lack.
+func Etcd(needs EtcdNeeds) string {
+	statements := []Statement{Allow(strings.TrimSuffix(needs.SettingsARN, "settings")+"*", "ssm:GetParameter")}
+	grant := func(folder Folder, actions ...string) {
+		if folder.Bucket != "" {
+			bucket := "arn:" + strings.Split(needs.SettingsARN+":", ":")[1] + ":s3:::" + folder.Bucket
+			statements = append(statements,
+				Allow(bucket, "s3:ListBucket").When("StringLike", "s3:prefix", folder.Prefix+"*"),
+				Allow(bucket+"/"+folder.Prefix+"*", actions...))
+		}
+	}
+	grant(needs.Backups, "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload")
+	grant(needs.Restore, "s3:GetObject")
+	if needs.Metrics {
+		statements = append(statements, Allow("*", "cloudwatch:PutMetricData").When("StringEquals", "cloudwatch:namespace", "kubetier"))
+	}
+	return Document(statements...)
+}

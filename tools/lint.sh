@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Lints and vets every Go module and shell script. Generated code is only compiled.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+root=$PWD
+export PATH=$root/.tools/linters/bin:$PATH
+
+git ls-files '*.sh' .ci/run | xargs shellcheck
+for module in . kubetiertest tests tests/plugins tools/generate; do
+  echo "Linting $module"
+  (cd "$module" && golangci-lint run --config "$root/.golangci.yml" ./...)
+done
