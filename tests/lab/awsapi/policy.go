@@ -2,6 +2,7 @@ package awsapi
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,12 +21,12 @@ func (l *oneOrMany[T]) UnmarshalJSON(data []byte) error {
 type statement struct {
 	Effect                                   string
 	Action, NotAction, Resource, NotResource oneOrMany[string]
-	Condition                                map[string]any
+	Condition                                map[string]map[string]oneOrMany[any]
 }
 
 // allowed evaluates identity policies as in the IAM User Guide, "Policy evaluation logic": some statement allows,
-// and none denies. Conditions are not evaluated. They count against the caller, so that the lab is never the laxer.
-func allowed(policies []json.RawMessage, action, resource string) bool {
+// and none denies. A condition that the lab cannot judge counts against the caller.
+func allowed(policies []json.RawMessage, action, resource string, keys map[string]string) bool {
 	allow := false
 	for _, text := range policies {
 		var policy struct{ Statement oneOrMany[statement] }
@@ -36,13 +37,40 @@ func allowed(policies []json.RawMessage, action, resource string) bool {
 			if !covers(s.Action, s.NotAction, "(?i)", action) || !covers(s.Resource, s.NotResource, "", resource) {
 				continue
 			}
-			if s.Effect == "Deny" {
+			denies := s.Effect == "Deny"
+			if !s.conditionsHold(keys, denies) {
+				continue
+			}
+			if denies {
 				return false
 			}
-			allow = allow || len(s.Condition) == 0
+			allow = true
 		}
 	}
 	return allow
+}
+
+// conditionsHold takes a condition with an unknown key or operator to be inDoubt.
+func (s statement) conditionsHold(keys map[string]string, inDoubt bool) bool {
+	for operator, tests := range s.Condition {
+		for key, values := range tests {
+			var wanted []string
+			for _, value := range values {
+				wanted = append(wanted, fmt.Sprint(value))
+			}
+			holds := inDoubt
+			switch actual, known := keys[strings.ToLower(key)]; {
+			case known && (operator == "StringEquals" || operator == "Bool"):
+				holds = slices.Contains(wanted, actual)
+			case known && operator == "StringLike":
+				holds = covers(wanted, nil, "", actual)
+			}
+			if !holds {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 var wildcards = strings.NewReplacer(`\*`, ".*", `\?`, ".")

@@ -80,7 +80,25 @@ func (r *request) changesCloud() bool {
 			return false
 		}
 	}
-	return r.service != "s3" && r.service != "ssm"
+	return r.service != "s3" && r.service != "ssm" && r.service != "monitoring"
+}
+
+// permission is the call's action as policies name it.
+func (r *request) permission() string {
+	return strings.Replace(r.service, "monitoring", "cloudwatch", 1) + ":" + r.action
+}
+
+// conditionKeys returns the values that policy conditions can test, by key in lower case.
+func (r *request) conditionKeys() map[string]string {
+	// The lab's plain HTTP stands for AWS's HTTPS.
+	keys := map[string]string{"aws:securetransport": "true", "aws:requestedregion": r.region}
+	if query := r.URL.Query(); r.service == "s3" && query.Has("prefix") {
+		keys["s3:prefix"] = query.Get("prefix")
+	}
+	if r.service == "monitoring" && r.params.Has("Namespace") {
+		keys["cloudwatch:namespace"] = r.params.Get("Namespace")
+	}
+	return keys
 }
 
 // s3Action names the permission that an S3 call needs. A call on a bucket's or object's settings gets a name that

@@ -76,7 +76,7 @@ func logFailure(call *request, response *http.Response) error {
 	body, err := io.ReadAll(response.Body)
 	_ = response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))
-	if call.changesCloud() || !routine.Match(body) {
+	if call.changesCloud() || response.StatusCode != http.StatusNotFound && !routine.Match(body) {
 		log.Printf("aws: %s:%s:%.300s", call.service, call.action, markup.ReplaceAll(body, []byte(" ")))
 	}
 	return err
@@ -92,9 +92,9 @@ func (s *Server) authorize(r *request) *refusal {
 		if refused := verify(r, credentials); refused != nil {
 			return refused
 		}
-		action := r.service + ":" + r.action
+		action := r.permission()
 		for _, resource := range r.resources() {
-			denied := action != "sts:GetCallerIdentity" && !allowed(cloud.Policies[instance.Role], action, resource)
+			denied := action != "sts:GetCallerIdentity" && !allowed(cloud.Policies[instance.Role], action, resource, r.conditionKeys())
 			s.mu.Lock()
 			s.calls[model.Call{Role: instance.Role, Action: action, Resource: resource, Denied: denied}]++
 			s.mu.Unlock()

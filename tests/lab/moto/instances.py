@@ -4,6 +4,7 @@ from typing import Any
 
 import images
 from moto.ec2.exceptions import EC2ClientError
+from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 from moto.ec2.models.instances import Instance, InstanceBackend
 from moto.ec2.responses.instances import InstanceResponse
@@ -98,6 +99,9 @@ def _install_groups() -> None:
 
 def install() -> None:
     _install_groups()
+    # The provider takes any association, even an empty one, for a public address.
+    association = NetworkInterface.association.fget
+    NetworkInterface.association = property(lambda eni: association(eni) or None)
     # moto's parser loses the throughput, and takes the size for the encryption flag.
     around(InstanceResponse, "_parse_block_device_mapping")(lambda _, r: r._get_param("BlockDeviceMappings", []))
 

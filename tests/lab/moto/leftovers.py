@@ -34,6 +34,7 @@ KINDS: list[tuple[str, str, Callable[[Any], Iterable[str]]]] = [
     ("iam", "policy", lambda b: (arn for arn in b.managed_policies if ":aws:policy/" not in arn)),
     ("ssm", "parameter", lambda b: (name for name in dict.keys(b._parameters) if not name.startswith("/aws/"))),
     ("secretsmanager", "secret", lambda b: b.secrets),
+    ("cloudwatch", "alarm", lambda b: b.alarms),
     ("s3", "bucket", lambda b: b.buckets),
 ]
 
