@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,22 +80,28 @@ func (s *Stack) Machine(tier, key string) labtest.Machine {
 // Kubectl runs kubectl with the output kubeconfig, and returns what it printed.
 func (s *Stack) Kubectl(args ...string) string {
 	s.t.Helper()
-	return s.command("kubectl", append([]string{"--kubeconfig", s.File("kubeconfig")}, args...))
+	return s.must(s.TryKubectl(args...))
+}
+
+// TryKubectl is Kubectl for a command that may fail. The error holds kubectl's message.
+func (s *Stack) TryKubectl(args ...string) (string, error) {
+	s.t.Helper()
+	return s.try("kubectl", append([]string{"--kubeconfig", s.File("kubeconfig")}, args...))
 }
 
 // Talosctl runs talosctl with the output talosconfig, and returns what it printed.
 func (s *Stack) Talosctl(args ...string) string {
 	s.t.Helper()
-	return s.command("talosctl", append([]string{"--talosconfig", s.File("talosconfig")}, args...))
+	return s.must(s.try("talosctl", append([]string{"--talosconfig", s.File("talosconfig")}, args...)))
 }
 
 // Etcdctl runs etcdctl with the output endpoints and credentials, and returns what it printed.
 func (s *Stack) Etcdctl(args ...string) string {
 	s.t.Helper()
-	return s.command("etcdctl", append([]string{
+	return s.must(s.try("etcdctl", append([]string{
 		"--endpoints", strings.Join(s.List("etcdEndpoints"), ","), "--dial-timeout=1m", "--command-timeout=1m",
 		"--cacert", s.File("etcdCaCert"), "--cert", s.File("etcdClientCert"), "--key", s.File("etcdClientKey"),
-	}, args...))
+	}, args...)))
 }
 
 // File writes an output to a file, and returns its path.
@@ -107,16 +114,23 @@ func (s *Stack) File(output string) string {
 	return path
 }
 
-func (s *Stack) command(name string, args []string) string {
-	s.t.Helper()
+func (s *Stack) try(name string, args []string) (string, error) {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(s.t.Context(), name, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		s.t.Fatalf("%s: %v\n%s%s", cmd, err, out, stderr.String())
+		err = fmt.Errorf("%s: %w\n%s%s", cmd, err, out, stderr.String())
 	}
-	return string(out)
+	return string(out), err
+}
+
+func (s *Stack) must(out string, err error) string {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return out
 }
 
 // Eventually is kubetiertest.Eventually for this stack's test.

@@ -1,0 +1,253 @@
+package scenarios_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestExample follows the example, a cluster on a dedicated etcd tier, from its first preview to its destroy.
+func TestExample(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.ExampleConfig(t).Set("etcd.backups.deleteOnDestroy", true)
+		s := harness.Example(t, l, config)
+
+		step(t, s, "preview names every admission mistake", func(t *testing.T, s *harness.Stack) {
+			_, err := s.Configure(config.SetYAML("controlPlane.admissionPlugins",
+				`{enable: [AlwaysPullImage], disable: [NodeRestriction]}`)).TryPreview()
+			for _, want := range []string{"admissionPlugins.enable[0]", "did you mean AlwaysPullImages?", "admissionPlugins.disable[0]"} {
+				if err == nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("got %v, want an error that says %q", err, want)
+				}
+			}
+		})
+		up := s.Apply(config)
+
+		step(t, s, "every node is Ready", everyNodeIsReady(4))
+		t.Run("waits show in the status line", func(t *testing.T) {
+			for _, component := range []string{"EtcdTier", "ControlPlane", "WorkerGroup"} {
+				if !slices.ContainsFunc(up.Messages, func(m kubetiertest.Message) bool {
+					return m.Severity == "status" && strings.Contains(string(m.URN), ":"+component+"$")
+				}) {
+					t.Errorf("no status line came from the %s", component)
+				}
+			}
+		})
+		step(t, s, "data is in the tier and not in the placeholders", dataIsInTheTier)
+		step(t, s, "an enabled admission plugin acts", func(t *testing.T, s *harness.Stack) {
+			// TestStacked shows the opposite of both.
+			spec := admittedPod(t, s, "default").Spec
+			if spec.Containers[0].ImagePullPolicy != corev1.PullAlways || len(spec.Tolerations) == 0 {
+				t.Errorf("got pull policy %s and tolerations %v, want AlwaysPullImages and DefaultTolerationSeconds to act",
+					spec.Containers[0].ImagePullPolicy, spec.Tolerations)
+			}
+		})
+		step(t, s, "only the control plane and admins reach etcd", onlyTheControlPlaneAndAdminsReachEtcd)
+		step(t, s, "etcd refuses a client with no certificate", etcdWantsACertificate)
+		step(t, s, "machine configs are valid", machineConfigsAreValid)
+		step(t, s, "machines are hardened and tagged", machinesAreHardened)
+		step(t, s, "certificates name every way in", certificatesNameEveryWayIn)
+		step(t, s, "credentials are secret", credentialsAreSecret)
+		step(t, s, "nothing changes on its own", nothingChangesOnItsOwn)
+
+		step(t, s, "adding a zone moves nothing", func(t *testing.T, s *harness.Stack) {
+			// The new zone comes first, so that anything tied to a position would move.
+			preview := s.Configure(config.SetYAML("network.zones", "[eu-west-1d, eu-west-1a, eu-west-1b, eu-west-1c]")).Preview()
+			if got := len(preview.Of("aws:ec2/subnet:Subnet")); got != 2 {
+				t.Errorf("%d subnets change, want 2 new ones", got)
+			}
+			for _, change := range preview.Changes {
+				widened := change.Op == apitype.OpUpdate && change.Type() == "aws:lb/loadBalancer:LoadBalancer"
+				if !widened && (change.Op != apitype.OpCreate || !strings.Contains(change.Name(), "eu-west-1d")) {
+					t.Errorf("unexpected change: %s", change)
+				}
+			}
+		})
+		step(t, s, "dropping a worker touches only that worker", func(t *testing.T, s *harness.Stack) {
+			droppingWorkerA(t, s, config)
+		})
+		step(t, s, "writes go on with one control-plane machine left", func(t *testing.T, s *harness.Stack) {
+			writesSurviveTheLossOf(s, s.Machine(harness.ControlPlane, "a"))
+		})
+		step(t, s, "writes go on with an etcd machine dead too", func(t *testing.T, s *harness.Stack) {
+			writesSurviveTheLossOf(s, s.Leader(s.Etcd()))
+		})
+		step(t, s, "destroy leaves nothing", destroyLeavesNothing)
+	})
+}
+
+func dataIsInTheTier(t *testing.T, s *harness.Stack) {
+	s.Kubectl("create", "-f", "testdata/widget-type.yaml")
+	s.Eventually("the custom resource's type to be served", func(context.Context) error {
+		_, err := s.TryKubectl("apply", "--server-side", "-f", "testdata/objects.yaml")
+		return err
+	})
+	etcd := s.Etcd()
+	for key, want := range map[string]string{
+		"/registry/configmaps/default/in-the-tier":           "a plain value",
+		"/registry/secrets/default/in-the-tier":              "k8s:enc:secretbox:",
+		"/registry/example.test/widgets/default/in-the-tier": "a custom value",
+	} {
+		if found := must(etcd.Get(t.Context(), key))(t).Kvs; len(found) != 1 || !bytes.Contains(found[0].Value, []byte(want)) {
+			t.Errorf("the tier has %v at %s, want %q in it", found, key, want)
+		}
+	}
+	for _, m := range s.Machines(harness.ControlPlane) {
+		snapshot := filepath.Join(t.TempDir(), "snapshot")
+		s.Talosctl("-n", m.PrivateIP, "etcd", "snapshot", snapshot)
+		if bytes.Contains(must(os.ReadFile(snapshot))(t), []byte("/registry/")) {
+			t.Errorf("the placeholder etcd of %s holds Kubernetes data", m.Tags["Name"])
+		}
+	}
+}
+
+func onlyTheControlPlaneAndAdminsReachEtcd(t *testing.T, s *harness.Stack) {
+	worker, server := s.Machine(harness.Worker, "a"), s.Machine(harness.ControlPlane, "a")
+	api := must(url.Parse(s.Text("endpoint")))(t).Host
+	paths := []path{
+		{"worker to API server", worker.ID, server.PrivateIP + ":6443", true},
+		{"worker to placeholder etcd", worker.ID, server.PrivateIP + ":2379", false},
+		{"outside to API balancer", labtest.Outside, api, false},
+		{"outside to API server", labtest.Outside, server.PublicIP + ":6443", false},
+		{"outside to Talos", labtest.Outside, server.PublicIP + ":50000", false},
+	}
+	for _, m := range s.Machines(harness.Etcd) {
+		paths = append(paths,
+			path{"control plane to etcd", server.ID, m.PrivateIP + ":2379", true},
+			path{"admin to etcd", labtest.Deployer, m.PublicIP + ":2379", true},
+			path{"control plane to etcd's peer port", server.ID, m.PrivateIP + ":2380", false},
+			path{"admin to etcd's peer port", labtest.Deployer, m.PublicIP + ":2380", false})
+		for _, port := range []string{":2379", ":2380", ":2381", ":2382"} {
+			paths = append(paths,
+				path{"worker to etcd", worker.ID, m.PrivateIP + port, false},
+				path{"worker to etcd through NAT", worker.ID, m.PublicIP + port, false},
+				path{"outside to etcd", labtest.Outside, m.PublicIP + port, false})
+		}
+	}
+	checkPaths(t, s, paths)
+}
+
+func etcdWantsACertificate(t *testing.T, s *harness.Stack) {
+	for _, m := range s.Machines(harness.Etcd) {
+		config := s.EtcdTLS()
+		if err := handshake(t.Context(), m.PublicIP+":2379", config); err != nil {
+			t.Errorf("%s refuses the output credentials: %v", m.Tags["Name"], err)
+		}
+		config.Certificates = nil
+		if err := handshake(t.Context(), m.PublicIP+":2379", config); err == nil || !strings.Contains(err.Error(), "certificate required") {
+			t.Errorf("%s answers a client with no certificate with %v", m.Tags["Name"], err)
+		}
+	}
+}
+
+func machinesAreHardened(t *testing.T, s *harness.Stack) {
+	for _, m := range s.Lab.Machines() {
+		instance := describeEC2[struct {
+			Tokens   string `xml:"reservationSet>item>instancesSet>item>metadataOptions>httpTokens"`
+			HopLimit int    `xml:"reservationSet>item>instancesSet>item>metadataOptions>httpPutResponseHopLimit"`
+		}](t, s, m.Region, "DescribeInstances", map[string]string{"InstanceId.1": m.ID})
+		if instance.Tokens != "required" || instance.HopLimit != 1 || m.Tags["team"] != "platform" {
+			t.Errorf("%s has metadata options %+v and tags %v", m.Tags["Name"], instance, m.Tags)
+		}
+		if disk := diskOf(t, s, m); !disk.Encrypted || disk.Type != "gp3" || !slices.Contains(disk.Tags, ec2Tag{"team", "platform"}) {
+			t.Errorf("%s has the disk %+v", m.Tags["Name"], disk)
+		}
+		tier := m.Tags["kubetier:tier"]
+		if (m.PublicIP == "") != (tier == harness.Worker) || tier == harness.ControlPlane && len(m.UserData) > 0 {
+			t.Errorf("%s has the public address %q and %d bytes of user data", m.Tags["Name"], m.PublicIP, len(m.UserData))
+		}
+	}
+	calls := s.Lab.Calls()
+	if len(calls) == 0 || slices.ContainsFunc(calls, func(c labtest.Call) bool { return c.Denied }) {
+		t.Errorf("want the machines' roles to allow all that they call, got %+v", calls)
+	}
+}
+
+func certificatesNameEveryWayIn(t *testing.T, s *harness.Stack) {
+	names := []string{"localhost", "127.0.0.1", "k8s.example.test", must(url.Parse(s.Text("endpoint")))(t).Hostname()}
+	for _, zone := range s.Lab.Cloud().Zones {
+		for _, record := range zone.Records {
+			if record.Alias != "" {
+				names = append(names, strings.TrimSuffix(record.Name, "."))
+			}
+		}
+	}
+	if len(names) != 5 {
+		t.Errorf("got the names %q, want one record for the load balancer among them", names)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(s.RESTConfig().CAData)
+	for _, m := range s.Machines(harness.ControlPlane) {
+		for _, name := range append(names, m.PrivateIP, m.PublicIP) {
+			if err := handshake(t.Context(), net.JoinHostPort(m.PublicIP, "6443"), &tls.Config{RootCAs: roots, ServerName: name}); err != nil {
+				t.Errorf("%s as %s: %v", m.Tags["Name"], name, err)
+			}
+		}
+	}
+}
+
+func credentialsAreSecret(t *testing.T, s *harness.Stack) {
+	outputs := must(s.Auto.Outputs(t.Context()))(t)
+	for name, secret := range map[string]bool{"kubeconfig": true, "talosconfig": true, "etcdClientKey": true, "endpoint": false} {
+		if outputs[name].Secret != secret {
+			t.Errorf("the output %s: secret is %t", name, !secret)
+		}
+	}
+	// Stack.Export would decrypt the state.
+	state, _, _, err := s.Auto.Workspace().PulumiCommand().Run(t.Context(), s.Auto.Workspace().WorkDir(), nil, nil, nil, nil,
+		"stack", "export", "--stack", s.Auto.Name())
+	if err != nil || !json.Valid([]byte(state)) {
+		t.Fatalf("export the state: %v", err)
+	}
+	// The others are the end of "PRIVATE KEY-----" in base64, at each of its three alignments.
+	for _, mark := range []string{"PRIVATE KEY-----", "UFJJVkFURSBLRVkt", "UklWQVRFIEtFWS0t", "SVZBVEUgS0VZLS0t"} {
+		if at := strings.Index(state, mark); at >= 0 {
+			t.Errorf("the state holds a private key in the clear, after:\n%s", state[max(0, at-300):at])
+		}
+	}
+}
+
+func droppingWorkerA(t *testing.T, s *harness.Stack, config harness.Config) {
+	dropped, before := s.Machine(harness.Worker, "a"), s.Lab.Machines()
+	result := s.Apply(config.Delete("workerGroups.general.nodes.a"))
+	for _, change := range result.Changes {
+		ofA := change.Op == apitype.OpDelete && strings.HasSuffix(change.Name(), "-a")
+		// The group's own list of its members has to change.
+		list := change.Op == apitype.OpUpdate && strings.HasPrefix(change.Type(), "kubetier:internal:")
+		if !strings.Contains(string(change.URN), ":WorkerGroup$") || !ofA && !list {
+			t.Errorf("unexpected change: %s", change)
+		}
+	}
+	want := slices.DeleteFunc(before, func(m labtest.Machine) bool { return m.ID == dropped.ID })
+	if got := s.Lab.Machines(); !slices.EqualFunc(got, want, func(a, b labtest.Machine) bool { return a.ID == b.ID }) {
+		t.Errorf("%d machines are left, want the same %d without %s", len(got), len(want), dropped.Tags["Name"])
+	}
+	everyNodeIsReady(3)(t, s)
+}
+
+// writesSurviveTheLossOf cuts a machine's power under load, and leaves it off.
+func writesSurviveTheLossOf(s *harness.Stack, m labtest.Machine) {
+	writes := s.LoadKubernetes(load.Options{})
+	writes.WaitForWrites(10)
+	s.Lab.PowerOff(m.ID)
+	writes.WaitForWrites(30)
+	writes.Stop()
+}
