@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -86,6 +88,11 @@ func Run(ctx context.Context, options Options) (reboot bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
+	console, err := os.Create(n.disk.Path(consoleLog))
+	if err != nil {
+		return false, err
+	}
+	log.SetOutput(io.MultiWriter(console, os.Stderr))
 	if n.resources, err = resources.New(ctx); err != nil {
 		return false, err
 	}

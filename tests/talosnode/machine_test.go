@@ -168,7 +168,9 @@ func TestSelfFoundingEtcdAndStaticPods(t *testing.T) {
 		c.expect(succeeded, c.talosctl(h, "kubeconfig kubeconfig"))
 		c.untilKubectl("ok", "get --raw /readyz")
 		c.expect("Forbidden", c.run("kubectl", "--kubeconfig=/dev/null", "-s", "https://"+h.address+":6443", "--insecure-skip-tls-verify", "--token=secret", "get", "--raw", "/api/v1/nodes"))
-		c.expect(`failed to pull image "registry.k8s.io/unknown`, h.console())
+		c.expect(`failed to pull image "registry.k8s.io/unknown`, c.talosctl(h, "dmesg"))
+		c.expect("kube-system/probe-"+h.name+":serve", c.talosctl(h, "containers --kubernetes"))
+		c.expect("Serving securely", c.talosctl(h, "logs --kubernetes kube-system/kube-apiserver-"+h.name+":kube-apiserver"))
 		c.expect(succeeded, c.kubectl("create secret generic lasting --from-literal=a=plain-words"))
 
 		c.expect(succeeded, c.talosctl(h, "reboot --wait=false"))

@@ -53,7 +53,7 @@ func Serve(ctx context.Context, listener net.Listener, identity *loop.Value[*Ide
 		return route(ctx, method, identity.Get(), local)
 	}
 	streamed := func(method string) bool {
-		return slices.Contains([]string{"Kubeconfig", "EtcdSnapshot"}, path.Base(method))
+		return slices.Contains([]string{"Kubeconfig", "EtcdSnapshot", "Logs", "Dmesg"}, path.Base(method))
 	}
 	return serveUntil(ctx, listener, grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(&tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {

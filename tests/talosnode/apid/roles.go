@@ -20,6 +20,7 @@ var (
 	// allowed lists who besides an admin may call a method (internal/app/machined/pkg/system/services/machined.go).
 	allowed = map[string][]role.Role{
 		"Version": readers, "Hostname": readers, "ServiceList": readers, "Get": readers, "List": readers, "Watch": readers,
+		"Containers": readers, "Logs": readers, "Dmesg": readers,
 		"EtcdMemberList": {role.Operator, role.Reader, role.EtcdBackup}, "EtcdStatus": {role.Operator, role.Reader, role.EtcdBackup},
 		"EtcdSnapshot": {role.Operator, role.EtcdBackup}, "Reboot": operators, "Shutdown": operators,
 	}

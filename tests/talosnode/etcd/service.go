@@ -21,6 +21,9 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/talosnode/spec"
 )
 
+// LogFile is where etcd's output goes on the machine.
+const LogFile = "/var/log/etcd.log"
+
 // Status is the service's state, under Talos's names.
 type Status struct {
 	// State is empty until the service starts, then Preparing, Running, Waiting, Failed or Finished.
@@ -114,7 +117,7 @@ func (s *Service) run(ctx context.Context, bootstrap bool) error {
 	}
 	process := container.Spec{
 		Image: image, Args: args.Command("/usr/local/bin/etcd"), WorkingDir: "/", UID: constants.EtcdUserID, GID: constants.EtcdUserID,
-		Scratch: s.Disk.Path("/tmp"), Log: s.Disk.Path("/var/log/etcd.log"),
+		Scratch: s.Disk.Path("/tmp"), Log: s.Disk.Path(LogFile),
 		Mounts: []container.Mount{
 			{Source: s.Disk.Path(constants.EtcdPKIPath), Target: constants.EtcdPKIPath, ReadOnly: true},
 			{Source: s.Disk.Path(constants.EtcdDataPath), Target: constants.EtcdDataPath},

@@ -23,6 +23,11 @@ const (
 	ClusterResolvConf = "/system/resolved/cluster.conf"
 )
 
+// LogFile is where a container's output goes on the machine.
+func LogFile(pod, container string) string {
+	return "/var/log/containers/" + pod + "_" + container + ".log"
+}
+
 // defaultCapabilities are those of containerd's defaults that matter on a lab machine.
 var defaultCapabilities = map[corev1.Capability]int{
 	"CHOWN": unix.CAP_CHOWN, "DAC_OVERRIDE": unix.CAP_DAC_OVERRIDE, "FOWNER": unix.CAP_FOWNER, "FSETID": unix.CAP_FSETID,
@@ -42,7 +47,7 @@ func (h Host) containerSpec(pod *corev1.Pod, c corev1.Container, volumes map[str
 	}
 	spec := container.Spec{
 		Image: image, WorkingDir: cmp.Or(c.WorkingDir, image.WorkingDir), Scratch: h.Disk.Path("/tmp"),
-		Log: h.Disk.Path(fmt.Sprintf("/var/log/containers/%s_%s.log", pod.Name, c.Name)),
+		Log: h.Disk.Path(LogFile(pod.Name, c.Name)),
 		Mounts: []container.Mount{
 			{Source: h.Disk.Path(HostsFile), Target: "/etc/hosts", ReadOnly: true},
 			{Source: h.Disk.Path(resolvConf), Target: "/etc/resolv.conf", ReadOnly: true},
