@@ -4,8 +4,8 @@ CONDA_CLIENT ?= $(firstword $(foreach client,micromamba mamba conda,$(shell comm
 CONDA := .tools/conda/.installed
 LINTERS := .tools/linters/.installed
 ETCD_VERSIONS := 3.5.33 3.6.14 3.7.4
-# Only the upgrade scenario needs the other releases.
-TEST_TOOLS := $(ETCD_VERSIONS:%=.tools/etcd/%/etcd)
+# Only the upgrade scenarios need the other releases.
+TEST_TOOLS := $(ETCD_VERSIONS:%=.tools/etcd/%/etcd) .tools/kubernetes/1.33.4/bin/kube-apiserver
 
 .PHONY: tools requirements
 tools: requirements $(CONDA) .tools/root/etc/os-release .tools/etcd/3.6.14/etcd .tools/bin/pulumi .tools/bin/pulumi-language-go
@@ -27,6 +27,10 @@ $(CONDA): tools/conda.txt
 
 $(LINTERS): tools/linters.txt
 	$(conda-install)
+
+.tools/kubernetes/%/bin/kube-apiserver:
+	@echo "Installing Kubernetes $*"
+	$(CONDA_CLIENT) create -q -y -p "$(CURDIR)/.tools/kubernetes/$*" -c conda-forge --override-channels kubernetes-server=$*
 
 .tools/root/etc/os-release:
 	@echo "Building the lab's machine image (about 2 minutes)"

@@ -3,6 +3,7 @@ package etcdclient
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,9 @@ type Agent struct {
 	client  *http.Client
 }
 
+// ErrBlank is the answer of a machine that has had no certificates, and so has never been a member.
+var ErrBlank = errors.New("it has no certificates yet")
+
 // Order is the body of an order.
 type Order map[string]string
 
@@ -55,6 +59,10 @@ func (d *Dialer) Agent(ctx context.Context, host string) (*Agent, error) {
 	}}
 	var err error
 	if agent.Certificate, err = agent.post(ctx, "status", Order{}, agent); err != nil {
+		var record tls.RecordHeaderError
+		if errors.As(err, &record) && string(record.RecordHeader[:]) == "BLANK" {
+			return nil, ErrBlank
+		}
 		return nil, kube.ExplainDial(agent.address, err)
 	}
 	return agent, nil

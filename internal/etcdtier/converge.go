@@ -113,6 +113,7 @@ func (r *run) advance(ctx context.Context, l *look) (done bool, err error) {
 	if step.Changes() {
 		return false, r.take(ctx, l, step)
 	}
+	r.policy.Status("every member votes: " + voterNames(l.View))
 	return true, nil
 }
 

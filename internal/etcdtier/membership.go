@@ -204,6 +204,11 @@ func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) er
 				call.Warn("member %s is %s: %s", name, standings[name], l.MachineOf(membership.Member{Machine: name}))
 			}
 		}
+		for _, p := range l.probes {
+			if !p.wanted && p.blank() {
+				call.Warn("the machine at %s is not part of the tier; if a killed deployment left it behind, terminate it", p.address)
+			}
+		}
 		if step := membership.Next(l.View); step.Action == membership.Refuse {
 			call.Warn("%s", step.Reason)
 		}

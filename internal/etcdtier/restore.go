@@ -69,7 +69,7 @@ func (r *run) restore(ctx context.Context) error {
 		}
 		// A machine that cannot be stopped could go on serving the old data.
 		for _, m := range l.Machines {
-			if p := l.byName(m.Name); p.agent == nil || m.Wanted && m.State == membership.Installing {
+			if p := l.byName(m.Name); p.agent == nil && !p.blank() || m.Wanted && m.State == membership.Installing {
 				return retry.Waiting("every machine to answer before the restore: %s. Terminate it if it is lost, and run `pulumi up --refresh`", m)
 			}
 		}
@@ -158,8 +158,11 @@ func (r *run) refound(ctx context.Context, l *look, founder *probe) error {
 		return errors.New("the machine is gone")
 	}
 	r.policy.Status("stopping the old members")
-	for _, m := range l.Machines {
-		if err := l.byName(m.Name).order(ctx, "reset", nil); err != nil {
+	for _, p := range l.probes {
+		if p.agent == nil {
+			continue // It is blank, or gone.
+		}
+		if err := p.order(ctx, "reset", nil); err != nil {
 			return err
 		}
 	}

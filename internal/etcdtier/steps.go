@@ -44,11 +44,10 @@ func (r *run) take(ctx context.Context, l *look, step membership.Step) error {
 	if err := r.act(ctx, l, step); err != nil {
 		return retry.Waiting(outcome.before+": %v", name, err)
 	}
-	r.policy.Status(fmt.Sprintf(outcome.after, name))
 	if step.Machine.Detail != "" && step.Action != membership.Remove {
 		return retry.Waiting(outcome.before+": %s", name, step.Machine.Detail)
 	}
-	return retry.Waiting(outcome.before, name)
+	return retry.After(fmt.Sprintf(outcome.after, name), outcome.before, name)
 }
 
 func (r *run) act(ctx context.Context, l *look, step membership.Step) (err error) {

@@ -2,6 +2,7 @@ package etcdtier
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -139,6 +140,8 @@ func (p *probe) uptime() float64 {
 	return p.agent.Uptime
 }
 
+func (p *probe) blank() bool { return errors.Is(p.silence, etcdclient.ErrBlank) }
+
 func (p *probe) expired() bool {
 	return p.agent != nil && time.Now().After(p.agent.Certificate.NotAfter)
 }
@@ -201,6 +204,9 @@ func (l *look) machine(p *probe) membership.Machine {
 		m.State, m.Detail = membership.State(p.agent.State), p.agent.Detail
 	} else if p.etcd == nil {
 		m.Detail = p.silence.Error()
+	}
+	if p.blank() {
+		m.State = membership.Installing
 	}
 	switch {
 	case p.etcd != nil && !l.ours(p):

@@ -2,6 +2,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,13 +11,19 @@ import (
 )
 
 // NotYet is an error that says "try again": the text names what is being waited for.
-type NotYet struct{ error }
+type NotYet struct {
+	error
+	status string
+}
 
 // Unwrap returns the cause.
 func (n NotYet) Unwrap() error { return n.error }
 
 // Waiting returns a NotYet. The text follows "waiting for".
-func Waiting(format string, args ...any) error { return NotYet{fmt.Errorf(format, args...)} }
+func Waiting(format string, args ...any) error { return After("", format, args...) }
+
+// After is Waiting for a try that did something: the status line shows what was done.
+func After(done, format string, args ...any) error { return NotYet{fmt.Errorf(format, args...), done} }
 
 // ErrDeadline is wrapped by the error of a wait that ran out of time.
 var ErrDeadline = errors.New("gave up")
@@ -38,14 +45,15 @@ func (p Policy) Until(ctx context.Context, try func() error) error {
 	var shown string
 	for {
 		err := try()
-		if !errors.As(err, new(NotYet)) {
+		var notYet NotYet
+		if !errors.As(err, &notYet) {
 			return err
 		}
 		if time.Since(start) >= p.Deadline {
 			// %v, so that an outer wait does not mistake this for one more "not yet".
 			return fmt.Errorf("%w after %s waiting for %v", ErrDeadline, p.Deadline, err)
 		}
-		if text := "waiting for " + err.Error(); text != shown && p.Status != nil {
+		if text := cmp.Or(notYet.status, "waiting for "+err.Error()); text != shown && p.Status != nil {
 			p.Status(text)
 			shown = text
 		}

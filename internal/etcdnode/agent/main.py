@@ -107,11 +107,16 @@ def serve(member: Member, backups: Backups) -> None:
             self.socket.bind(self.server_address)
 
         def finish_request(self, request: Any, client_address: Any) -> None:
+            request.settimeout(10)
+            if not (host.PKI / "peer.pem").exists():
+                # With no certificate there is no TLS, but the deployer needs to know that nothing is stored here.
+                request.recv(4096)
+                request.sendall(b"" if host.has_data() else b"BLANK")
+                return
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.minimum_version, context.verify_mode = ssl.TLSVersion.TLSv1_2, ssl.CERT_REQUIRED
             context.load_verify_locations(host.PKI / "peer-ca.pem")
             context.load_cert_chain(host.PKI / "peer.pem")
-            request.settimeout(10)
             try:
                 with context.wrap_socket(request, server_side=True) as secured:
                     if (secured.getpeercert() or {}).get("subject") == DEPLOYER:
@@ -146,8 +151,8 @@ def main() -> None:
             member.fetch()
         return (host.PKI / "peer.pem").exists()
 
-    threading.Thread(target=until_done, args=(install,), daemon=True).start()
-    until_done(certified)
+    for work in (install, certified):
+        threading.Thread(target=until_done, args=(work,), daemon=True).start()
     every(60, member.fetch, needs_etcd=False)
     every(5, lambda: upkeep.take_snapshot(member, backups))
     every(60, lambda: upkeep.defragment(member))

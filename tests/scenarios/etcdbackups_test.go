@@ -1,0 +1,299 @@
+package scenarios_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+func TestEtcdRestores(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		e := startTier(t, l, tierConfig(t, "a", "b", "c").Set("etcd.backups.interval", "10s"))
+		e.Kubectl("create", "secret", "generic", "kept", "--from-literal=word=marmalade")
+		e.awaitSnapshot()
+		e.apply("slow the snapshots", e.config.Set("etcd.backups.interval", "24h"))
+		for _, m := range e.Machines(harness.Etcd) {
+			e.Eventually("the new interval", func(context.Context) error {
+				_, err := l.Exec(m.ID, "grep", "-q", "86400", "/etc/kubetier/pki/settings.json")
+				return err
+			})
+		}
+		e.awaitQuietBackups()
+		e.Kubectl("create", "configmap", "too-late")
+		seen := e.revision()
+
+		for _, m := range e.Machines(harness.Etcd) {
+			l.Terminate(m.ID)
+		}
+		e.refused(e.config.Set("etcd.deadline", "10s"), []string{"quorum is lost", "restoreFrom"}, optup.Refresh())
+		e.restore(e.config.Set("etcd.restoreFrom", "latest"))
+
+		if now := e.revision(); now <= seen {
+			t.Errorf("the revision went from %d to %d", seen, now)
+		}
+		if event := <-e.client.Watch(t.Context(), "/", clientv3.WithPrefix(), clientv3.WithRev(seen)); !errors.Is(event.Err(), rpctypes.ErrCompacted) {
+			t.Errorf("a watch from before gives %v, want a compaction error", event.Err())
+		}
+		// The API server has run throughout. A list at version 0 comes from its cache.
+		e.Eventually("the API server to drop its cache", func(context.Context) error {
+			cached, err := e.TryKubectl("get", "--raw", "/api/v1/namespaces/default/configmaps?resourceVersion=0")
+			if err == nil && strings.Contains(cached, "too-late") {
+				err = errors.New("it still lists what the snapshot lacks")
+			}
+			return err
+		})
+		e.Eventually("the Secret to decrypt", func(context.Context) error {
+			word, err := e.TryKubectl("get", "secret", "kept", "-o", "go-template={{.data.word|base64decode}}")
+			if err == nil && word != "marmalade" {
+				err = fmt.Errorf("it holds %q", word)
+			}
+			return err
+		})
+
+		// Leaving the input in place restores nothing, even through a change that runs every step again.
+		e.startLoad(6)
+		e.apply("replace a member", e.config.Set("etcd.nodes.a.instanceType", "m7i.xlarge"))
+		e.stopLoad()
+
+		e.put("newer-than-any-snapshot", "held")
+		survivor := e.pick(false)
+		e.Eventually("the survivor to apply the write", func(ctx context.Context) error {
+			got, err := e.Etcd(harness.Endpoint(survivor)).Get(ctx, "newer-than-any-snapshot")
+			if err == nil && got.Count == 0 {
+				err = errors.New("not yet")
+			}
+			return err
+		})
+		for _, m := range e.Machines(harness.Etcd) {
+			if m.ID != survivor.ID {
+				l.Terminate(m.ID)
+			}
+		}
+		e.restore(e.config.Set("etcd.restoreFrom", "survivor"))
+		e.checkValue("newer-than-any-snapshot", "held")
+		e.Eventually("the API to take writes", func(context.Context) error {
+			_, err := e.TryKubectl("annotate", "secret", "kept", "--overwrite", "after=survivor")
+			return err
+		})
+	})
+}
+
+func TestEtcdBackupsAndUpkeep(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		e := startTier(t, l, tierConfig(t, "a").Delete("controlPlane").
+			SetYAML("etcd.backups", "{interval: 10s, keepRecent: 1, keepHourly: 0, keepDaily: 0}").
+			SetYAML("etcd.alarms", "{actions: ['arn:aws:sns:eu-west-1:123456789012:pager']}").
+			Set("etcd.quotaMib", 8).Set("etcd.defragmentMib", 2))
+		e.put("precious", "yes")
+		e.awaitSnapshot()
+
+		// From here on, what is saved is damaged before it is checked.
+		a := e.Machine(harness.Etcd, "a")
+		e.shell(a, `cd /opt/etcd; cp etcdctl real; printf '#!/bin/sh\n/opt/etcd/real "$@" && truncate -s -100 /var/lib/kubetier/snapshot.db\n' >new; chmod +x new; mv new etcdctl`)
+		failures := func(want int) {
+			e.Eventually("failed snapshots", func(context.Context) error {
+				if n := strings.Count(l.Logs(a.ID), "the snapshot is corrupt"); n < want {
+					return fmt.Errorf("%d so far", n)
+				}
+				return nil
+			})
+		}
+		failures(1)
+		good := e.snapshots()
+		failures(3)
+		if now := e.snapshots(); len(good) != 1 || !slices.Equal(now, good) {
+			t.Errorf("three failures turned the snapshots %q into %q; want the one good one", good, now)
+		}
+		if result := e.Refresh(); !result.Said("the last snapshot failed on a-" + a.ID) {
+			t.Errorf("refresh does not show the failure: %v", result.Messages)
+		}
+		e.shell(a, "mv /opt/etcd/real /opt/etcd/etcdctl")
+
+		damaged := e.callAWS("s3", "GET", e.folder()+good[0], nil)
+		damaged[len(damaged)/2] ^= 1
+		e.callAWS("s3", "PUT", e.folder()+"damaged.db", damaged)
+		e.put("since", "yes")
+		for name, complaint := range map[string]string{"damaged.db": "corrupt", "absent.db": "404"} {
+			e.refused(e.config.Set("etcd.restoreFrom", name).Set("etcd.deadline", "10s"), []string{complaint, "No data was touched"})
+		}
+		e.checkValue("since", "yes")
+
+		e.fill()
+		e.apply("raise the quota", e.config.Set("etcd.quotaMib", 64))
+		e.put("room", "again")
+		e.awaitDefragmentation()
+
+		e.awaitSnapshot()
+		e.Eventually("the leader's metrics", func(context.Context) error {
+			if calls := fmt.Sprint(l.Calls()); !strings.Contains(calls, "PutMetricData") {
+				return errors.New(calls)
+			}
+			return nil
+		})
+		checkNothingDenied(t, l)
+
+		location := e.Text("etcdBackupLocation")
+		if result := e.Destroy(); !result.Said("the backups are kept in " + location) {
+			t.Errorf("destroy does not say where the backups are: %v", result.Messages)
+		}
+		e.restore(e.config.Set("etcd.restoreFrom", location+"latest"))
+		e.checkValue("precious", "yes")
+		e.checkValue("room", "again")
+	})
+}
+
+func checkNothingDenied(t *testing.T, l *labtest.Lab) {
+	for _, call := range l.Calls() {
+		if call.Denied {
+			t.Errorf("a machine was denied a call: %+v", call)
+		}
+	}
+}
+
+// restore runs an update that must give a new cluster, at full strength.
+func (e *liveTier) restore(config harness.Config) {
+	e.t.Helper()
+	before := e.id
+	e.config = config
+	e.t.Logf("restore: %s", e.Apply(config, optup.Refresh()).Duration)
+	if e.adopt(); e.id == before {
+		e.t.Error("the restored cluster has the old ID, so old members could join it")
+	}
+}
+
+func (e *liveTier) put(key, value string) {
+	e.t.Helper()
+	e.Eventually("a write", func(ctx context.Context) error {
+		_, err := e.client.Put(ctx, key, value)
+		return err
+	})
+}
+
+func (e *liveTier) get(key string) (got *clientv3.GetResponse) {
+	e.t.Helper()
+	e.Eventually("a read", func(ctx context.Context) (err error) {
+		got, err = e.client.Get(ctx, key)
+		return err
+	})
+	return got
+}
+
+func (e *liveTier) checkValue(key, want string) {
+	e.t.Helper()
+	if got := e.get(key).Kvs; len(got) != 1 || string(got[0].Value) != want {
+		e.t.Errorf("%s holds %v, want %q", key, got, want)
+	}
+}
+
+func (e *liveTier) revision() int64 { return e.get("any").Header.Revision }
+
+// fill writes until the database is full.
+func (e *liveTier) fill() {
+	e.Eventually("a full database", func(ctx context.Context) error {
+		for i := 0; ; i++ {
+			if _, err := e.client.Put(ctx, fmt.Sprint("bulk/", i), strings.Repeat("x", 256<<10)); errors.Is(err, rpctypes.ErrNoSpace) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (e *liveTier) awaitDefragmentation() {
+	deleted, err := e.client.Delete(e.t.Context(), "bulk/", clientv3.WithPrefix())
+	if err == nil {
+		e.put("after", "deletion")
+		_, err = e.client.Compact(e.t.Context(), deleted.Header.Revision+1, clientv3.WithCompactPhysical())
+	}
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	e.put("after", "compaction")
+	for _, m := range e.Machines(harness.Etcd) {
+		e.Eventually("the database file to shrink", func(ctx context.Context) error {
+			status, err := e.client.Status(ctx, harness.Endpoint(m))
+			if err == nil && status.DbSize > 3<<20 {
+				err = fmt.Errorf("it has %d bytes, with %d in use", status.DbSize, status.DbSizeInUse)
+			}
+			return err
+		})
+	}
+}
+
+func (e *liveTier) folder() string { return strings.TrimPrefix(e.Text("etcdBackupLocation"), "s3:/") }
+
+var snapshotKey = regexp.MustCompile(`/(\w+Z-r(\d+)-[a-z-]+\.db)</Key>`)
+
+func (e *liveTier) snapshots() (names []string) {
+	bucket, prefix, _ := strings.Cut(e.folder()[1:], "/")
+	for _, match := range snapshotKey.FindAllSubmatch(e.callAWS("s3", "GET", "/"+bucket+"?list-type=2&prefix="+prefix, nil), -1) {
+		names = append(names, string(match[1]))
+	}
+	return names
+}
+
+// awaitSnapshot waits for a snapshot that holds everything written so far.
+func (e *liveTier) awaitSnapshot() {
+	want := e.revision()
+	e.Eventually("a snapshot", func(context.Context) error {
+		var revision int64
+		names := e.snapshots()
+		if len(names) > 0 {
+			_, _ = fmt.Sscanf(names[len(names)-1][16:], "-r%d", &revision) // The pattern has matched.
+		}
+		if revision < want {
+			return fmt.Errorf("there are %q, and none has revision %d", names, want)
+		}
+		return nil
+	})
+}
+
+// awaitQuietBackups waits until no machine is in the middle of a snapshot.
+func (e *liveTier) awaitQuietBackups() {
+	for _, m := range e.Machines(harness.Etcd) {
+		e.Eventually("the last snapshot to end", func(context.Context) error {
+			_, err := e.Lab.Exec(m.ID, "sh", "-c", "! ls /var/lib/kubetier/snapshot.db*")
+			return err
+		})
+	}
+}
+
+// callAWS calls the lab's AWS API as the deployer. headers are names and values in turn.
+func (e *liveTier) callAWS(service, method, path string, body []byte, headers ...string) []byte {
+	e.t.Helper()
+	request, err := http.NewRequestWithContext(e.t.Context(), method, model.URL(model.APIIP)+path, bytes.NewReader(body))
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential="+model.DeployerKey+"/20200101/eu-west-1/"+service+"/aws4_request, SignedHeaders=host, Signature=0")
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	answer, err := io.ReadAll(response.Body)
+	if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
+		e.t.Fatalf("%s %s: %v %s", method, path, err, answer)
+	}
+	return answer
+}
