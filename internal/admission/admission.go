@@ -43,7 +43,7 @@ type Problem struct {
 	Path string
 	// Value is what was given there, or nil when something is missing.
 	Value any
-	// Message says what is wrong and how to fix it.
+	// Message follows the value in a sentence, and says what is wrong and how to fix it.
 	Message string
 }
 
@@ -54,8 +54,8 @@ func Resolve(req Request) (Result, []Problem) {
 	}
 	c := &checker{minor: minorOf(req.KubernetesVersion)}
 	if c.minor < oldestMinor || c.minor > newestMinor {
-		c.fail("", req.KubernetesVersion, "admission plugins can be checked only for Kubernetes 1.%d to 1.%d; "+
-			"choose one of those, or set the API server's arguments in configPatches", oldestMinor, newestMinor)
+		c.fail("", req.KubernetesVersion, "is a version whose admission plugins are not known; "+
+			"use Kubernetes 1.%d to 1.%d, or set the API server's arguments in configPatches", oldestMinor, newestMinor)
 		return Result{}, c.problems
 	}
 
@@ -133,27 +133,26 @@ func (c *checker) lookUp(path, word string) (string, bool) {
 		case p.existsIn(c.minor):
 			return name, true
 		case p.added > c.minor:
-			c.fail(path, word, "%s came with Kubernetes 1.%d, and this cluster runs 1.%d; remove it or upgrade",
-				name, p.added, c.minor)
+			c.fail(path, word, "came with Kubernetes 1.%d, and this cluster runs 1.%d; remove it or upgrade", p.added, c.minor)
 		default:
-			c.fail(path, word, "%s was removed in Kubernetes 1.%d; remove it and use %s", name, p.removed, p.instead)
+			c.fail(path, word, "was removed in Kubernetes 1.%d; remove it and use %s", p.removed, p.instead)
 		}
 		return "", false
 	}
-	c.fail(path, word, "Kubernetes 1.%d has no such admission plugin; %s", c.minor, suggest(word, Plugins(c.minor)))
+	c.fail(path, word, "is not an admission plugin of Kubernetes 1.%d; %s", c.minor, suggest(word, Plugins(c.minor)))
 	return "", false
 }
 
 func (c *checker) checkLists(enabled, disabled mentions) {
 	if path, ok := enabled["AlwaysDeny"]; ok {
-		c.fail(path, "AlwaysDeny", "it rejects the API server's own writes too, so the cluster could never start; remove it")
+		c.fail(path, "AlwaysDeny", "rejects the API server's own writes too, so the cluster could never start; remove it")
 	}
 	for _, name := range disabled.sorted() {
 		// kube-apiserver exits when a name is in both flags, and Talos always puts NodeRestriction in one.
 		if name == nodeRestriction {
-			c.fail(disabled[name], name, "Talos always enables it, to keep each kubelet to its own node; remove it from disable")
+			c.fail(disabled[name], name, "is always enabled by Talos, to keep each kubelet to its own node; remove it from disable")
 		} else if path, ok := enabled[name]; ok {
-			c.fail(disabled[name], name, "it is also in %s; keep it in one list", path)
+			c.fail(disabled[name], name, "is also in %s; keep it in one list", path)
 		}
 	}
 }
@@ -171,22 +170,22 @@ func (c *checker) controls(given map[string]any, enabled, disabled mentions) []C
 		format, configurable := formats[name]
 		switch {
 		case configured[name] != "":
-			c.fail(path, key, "%s is already configured in %s; keep one of the two", name, configured[name])
+			c.fail(path, key, "is already configured in %s; keep one of the two", configured[name])
 			continue
 		case !configurable || format.added > c.minor:
-			c.fail(path, key, "%s takes no configuration in Kubernetes 1.%d; remove this entry", name, c.minor)
+			c.fail(path, key, "takes no configuration in Kubernetes 1.%d; remove this entry", c.minor)
 			continue
 		case disabled[name] != "":
-			c.fail(path, key, "%s is in %s, so this would have no effect; remove one of the two", name, disabled[name])
+			c.fail(path, key, "is in %s, so this would have no effect; remove one of the two", disabled[name])
 		case enabled[name] == "" && !plugins[name].on:
-			c.fail(path, key, "%s is off by default, so this would have no effect; add it to enable", name)
+			c.fail(path, key, "is off by default, so this would have no effect; add it to enable")
 		}
 		configured[name] = path
 		controls = append(controls, Control{Name: name, Configuration: format.read(c, path, given[key])})
 	}
 	for _, name := range enabled.sorted() {
 		if example := formats[name].requiredExample; example != "" && configured[name] == "" {
-			c.fail("configuration."+name, nil, "the API server does not start with %s enabled and not configured; "+
+			c.fail("configuration."+name, nil, "is required, or the API server does not start with %s enabled; "+
 				"set it, for example to %s", name, example)
 		}
 	}

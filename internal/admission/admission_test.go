@@ -63,9 +63,9 @@ func TestNamesFollowTheVersion(t *testing.T) {
 		{"1.32.0", "MutatingAdmissionPolicy", ""},
 		{"1.35.1", "PodResizeValidator", "came with Kubernetes 1.36"},
 		{"1.36.0-rc.1", "PodResizeValidator", ""},
-		{"1.29.0", "AlwaysPullImages", "only for Kubernetes 1.30 to 1.36"},
-		{"1.37.0", "AlwaysPullImages", "only for Kubernetes 1.30 to 1.36"},
-		{"latest", "AlwaysPullImages", "only for Kubernetes 1.30 to 1.36"},
+		{"1.29.0", "AlwaysPullImages", "use Kubernetes 1.30 to 1.36"},
+		{"1.37.0", "AlwaysPullImages", "use Kubernetes 1.30 to 1.36"},
+		{"latest", "AlwaysPullImages", "use Kubernetes 1.30 to 1.36"},
 	} {
 		_, problems := Resolve(Request{KubernetesVersion: tc.version, Enable: []string{tc.name}})
 		if tc.problem == "" && len(problems) > 0 ||
@@ -93,7 +93,7 @@ func TestMistakes(t *testing.T) {
 		{request(t, nil, []string{"Zzzzzzzz"}, ""), "disable[0]", "Zzzzzzzz", "use one of AlwaysAdmit, "},
 		{request(t, []string{"podsecuritypolicy"}, nil, ""), "enable[0]", "podsecuritypolicy", "removed in Kubernetes 1.25; remove it and use PodSecurity"},
 		{request(t, []string{"Priority"}, []string{"priority"}, ""), "disable[0]", "Priority", "also in enable[0]"},
-		{request(t, nil, []string{"noderestriction"}, ""), "disable[0]", "NodeRestriction", "Talos always enables it"},
+		{request(t, nil, []string{"noderestriction"}, ""), "disable[0]", "NodeRestriction", "always enabled by Talos"},
 		{request(t, []string{"AlwaysDeny"}, nil, ""), "enable[0]", "AlwaysDeny", "could never start"},
 		{request(t, []string{"EventRateLimit"}, nil, ""), "configuration.EventRateLimit", nil, "{limits: [{type: Server"},
 		{request(t, []string{"ImagePolicyWebhook"}, nil, ""), "configuration.ImagePolicyWebhook", nil, "kubeConfigFile"},
