@@ -31,7 +31,7 @@ func (l *Lab) WriteProject(stackFile []byte, notes io.Writer) error {
 		return err
 	}
 	if len(document.Content) == 0 || child(document.Content[0], "config") == nil {
-		return errors.New("there is no `config` section: see example-stack.yaml for the form")
+		return errors.New("there is no `config` section: see examples/stack.yaml for the form")
 	}
 	root := document.Content[0]
 	cluster := child(child(root, "config"), Project+":cluster")

@@ -17,7 +17,7 @@ import (
 
 const usage = `Usage: bin/lab COMMAND
 
-  preview FILE [pulumi flags]   preview the example on a file like example-stack.yaml
+  preview FILE [pulumi flags]   preview the example on a file like examples/stack.yaml
   up FILE [pulumi flags]        bring it up; both start the lab if need be
   exec -- COMMAND               run pulumi, kubectl, etcdctl, talosctl or anything else, set up for the stack
   down                          remove every process, namespace, mount and stack of the lab

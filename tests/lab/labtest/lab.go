@@ -51,7 +51,7 @@ func (l *Lab) must(err error) {
 	}
 }
 
-// Project configures the prebuilt example with a stack file in the form of example-stack.yaml, as `bin/lab up` does,
+// Project configures the prebuilt example with a stack file in the form of examples/stack.yaml, as `bin/lab up` does,
 // and returns the directory for auto.UpsertStackLocalSource(ctx, labtest.Stack, dir). Call it again to change the
 // config. Inline programs need no such step, and neither needs workspace options.
 func (l *Lab) Project(stackFile []byte) (dir string) {
