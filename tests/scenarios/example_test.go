@@ -43,7 +43,8 @@ func TestExample(t *testing.T) {
 
 		step(t, s, "every node is Ready", everyNodeIsReady(4))
 		t.Run("waits show in the status line", func(t *testing.T) {
-			for _, component := range []string{"EtcdTier", "ControlPlane", "WorkerGroup"} {
+			// Lab workers boot so fast that their group may have nothing to wait for.
+			for _, component := range []string{"EtcdTier", "ControlPlane"} {
 				if !slices.ContainsFunc(up.Messages, func(m kubetiertest.Message) bool {
 					return m.Severity == "status" && strings.Contains(string(m.URN), ":"+component+"$")
 				}) {
@@ -229,10 +230,7 @@ func droppingWorkerA(t *testing.T, s *harness.Stack, config harness.Config) {
 	dropped, before := s.Machine(harness.Worker, "a"), s.Lab.Machines()
 	result := s.Apply(config.Delete("workerGroups.general.nodes.a"))
 	for _, change := range result.Changes {
-		ofA := change.Op == apitype.OpDelete && strings.HasSuffix(change.Name(), "-a")
-		// The group's own list of its members has to change.
-		list := change.Op == apitype.OpUpdate && strings.HasPrefix(change.Type(), "kubetier:internal:")
-		if !strings.Contains(string(change.URN), ":WorkerGroup$") || !ofA && !list {
+		if change.Op != apitype.OpDelete || change.Name() != "general.a" {
 			t.Errorf("unexpected change: %s", change)
 		}
 	}
