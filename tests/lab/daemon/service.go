@@ -60,6 +60,7 @@ func (s *Service) Act(act control.Act, _ *control.None) error {
 			w.off[act.ID] = true
 		case control.PowerOn:
 			delete(w.off, act.ID)
+			return w.kill(func(id string, m *running) bool { return id == act.ID && m.Power() == "off" })
 		case control.Reboot:
 			w.off[act.ID] = true
 			defer delete(w.off, act.ID)

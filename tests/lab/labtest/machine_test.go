@@ -63,6 +63,9 @@ func TestMachine(t *testing.T) {
 				t.Errorf("the console lacks %q", want)
 			}
 		}
+		if logged("[WARNING]")() {
+			t.Error("cloud-init warns of the lab's own settings")
+		}
 		const prefix = "arn:aws:ssm:eu-west-1:123456789012:parameter/"
 		if got := l.Calls(); !slices.Equal(got, []labtest.Call{
 			{Role: "reader", Action: "ssm:GetParameter", Resource: prefix + "mine/key", Count: 1},

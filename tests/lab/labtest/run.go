@@ -119,7 +119,7 @@ func childFlags(t *testing.T) []string {
 	if asked := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(asked) > len(pattern) {
 		pattern = append(pattern, asked[len(pattern):]...)
 	}
-	flags := []string{"-test.v", "-test.run=" + strings.Join(pattern, "/")}
+	flags := []string{"-test.v", "-test.run=" + strings.Join(pattern, "/"), "-test.skip=" + flag.Lookup("test.skip").Value.String()}
 	if deadline, ok := t.Deadline(); ok {
 		// The child times out first, which leaves time to print the consoles.
 		flags = append(flags, "-test.timeout="+(time.Until(deadline)*19/20).String())

@@ -24,7 +24,7 @@ var maskedUnits = []string{
 // cloudConfig keeps the modules that act on user data without a package mirror, in Amazon Linux's order.
 const cloudConfig = `datasource_list: [NoCloud]
 network: {config: disabled}
-users: []
+users: [root]
 cloud_init_modules: [bootcmd, write-files, ca-certs, users-groups]
 cloud_config_modules: [runcmd]
 cloud_final_modules: [write-files-deferred, scripts-per-once, scripts-per-boot, scripts-per-instance, scripts-user, final-message]

@@ -125,7 +125,9 @@ def install() -> None:
     def modify(original: Function, ec2: Any, instance_id: str, key: str, value: Any) -> Any:
         instance = ec2.get_instance(instance_id)
         if key in ("instance_type", "user_data") and instance.state != "stopped":
-            raise EC2ClientError("IncorrectInstanceState", f"The instance '{instance_id}' is not in the 'stopped' state.")
+            raise EC2ClientError(
+                "IncorrectInstanceState", f"The instance '{instance_id}' is not in the 'stopped' state."
+            )
         if key == "instance_type":
             _check_type(value, instance.image_id)
         return original(ec2, instance_id, key, value)

@@ -43,7 +43,7 @@ def main() -> None:
             if call is None:
                 return list(aws(environ, start_response))
             result = call(json.loads(Request(environ).get_data()))
-            return Response(json.dumps(result))(environ, start_response)
+            return list(Response(json.dumps(result))(environ, start_response))
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     # The collector would otherwise walk moto's large tables again and again.
