@@ -143,7 +143,7 @@ func (c *controlPlaneBuilder) converge() error {
 		"sticky":            c.sticky.AsBool(c.sticky.V),
 		"awaitReady":        pulumi.Bool(!c.config.NoCNI),
 		"running":           accessAddresses(c.runningIn(c.servers.group), c.public),
-		"timeout":           c.timeout.AsString(c.timeout.V),
+		"deadline":          c.deadline.AsString(c.deadline.V),
 	}
 	if c.args.Etcd != nil {
 		in["etcdClusterId"] = c.args.Etcd.ClusterID

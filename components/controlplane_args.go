@@ -71,7 +71,7 @@ type ControlPlaneArgs struct {
 	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
 	Secrets pulumi.StringInput `pulumi:"secrets,optional" secret:"true"`
 	// How long any one wait for a machine may take.
-	Timeout pulumi.StringInput `pulumi:"timeout,optional" default:"10m"`
+	Deadline pulumi.StringInput `pulumi:"deadline,optional" default:"10m"`
 }
 
 // TalosNode is one control-plane machine or worker. Its settings override its group's.

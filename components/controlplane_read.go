@@ -21,7 +21,7 @@ import (
 type controlPlaneSettings struct {
 	talosFleet
 	clusterName, kubernetes, podCIDR, serviceCIDR inputs.Value[string]
-	publicName, secrets, timeout                  inputs.Value[string]
+	publicName, secrets, deadline                 inputs.Value[string]
 	maskSize                                      inputs.Value[int]
 	sticky                                        inputs.Value[bool]
 	adminCIDRs                                    inputs.Value[[]string]
@@ -46,7 +46,7 @@ func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *co
 		clusterName: r.String("name", args.Name).Default(name).Check(names.Label),
 		adminCIDRs:  readCIDRs(r, "adminCidrs", args.AdminCidrs),
 		sticky:      r.Bool("stickiness", args.Stickiness),
-		timeout:     r.String("timeout", args.Timeout).Check(names.Duration),
+		deadline:    r.String("deadline", args.Deadline).Check(names.Duration),
 		secrets:     r.Text("secrets", args.Secrets),
 	}
 	s.secrets.Secret = true

@@ -51,7 +51,7 @@ type WorkerGroupArgs struct {
 	// How workers leave.
 	Drain *Drain `pulumi:"drain,optional"`
 	// How long a new worker may take to join.
-	Timeout pulumi.StringInput `pulumi:"timeout,optional" default:"10m"`
+	Deadline pulumi.StringInput `pulumi:"deadline,optional" default:"10m"`
 }
 
 // Drain says how a group's workers are emptied before they are terminated.
@@ -59,7 +59,7 @@ type Drain struct {
 	// How many of the group's workers are drained at once.
 	BatchSize pulumi.IntInput `pulumi:"batchSize,optional" default:"1"`
 	// How long one worker's drain may take.
-	Timeout pulumi.StringInput `pulumi:"timeout,optional" default:"10m"`
+	Deadline pulumi.StringInput `pulumi:"deadline,optional" default:"10m"`
 	// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
 	Force pulumi.BoolInput `pulumi:"force,optional" default:"false"`
 }
@@ -80,12 +80,12 @@ type workerBuilder struct {
 	cluster *ClusterRef
 	out     *WorkerGroup
 
-	groupName, clusterName, anchor, timeout inputs.Value[string]
-	labels                                  inputs.Value[map[string]string]
-	group                                   talosNode
-	nodes                                   []talosNode
-	userData                                map[string]pulumi.StringOutput
-	drain                                   pulumi.Map
+	groupName, clusterName, anchor, deadline inputs.Value[string]
+	labels                                   inputs.Value[map[string]string]
+	group                                    talosNode
+	nodes                                    []talosNode
+	userData                                 map[string]pulumi.StringOutput
+	drain                                    pulumi.Map
 }
 
 // NewWorkerGroup makes a WorkerGroup. The deployment goes on once every worker has registered.
@@ -113,7 +113,7 @@ func (w *workerBuilder) readMachines(r *inputs.Reader, name string, args *Worker
 	}
 	w.groupName = r.String("name", args.Name).Default(name).Check(names.Label)
 	w.clusterName, w.anchor = r.String("cluster.name", w.cluster.Name), r.String("cluster.anchor", w.cluster.Anchor)
-	w.timeout = r.String("timeout", args.Timeout).Check(names.Duration)
+	w.deadline = r.String("deadline", args.Deadline).Check(names.Duration)
 	tags := tagSet{}.with("kubetier:cluster", w.clusterName.V, w.clusterName).
 		with("kubetier:tier", string(firewall.Worker)).with("kubetier:group", w.groupName.V, w.groupName)
 	w.group = readTalosNode(r, "", TalosNode{
@@ -175,8 +175,8 @@ func checkWorkerLabel(key, value string) error {
 
 func (w *workerBuilder) readDrain(r *inputs.Reader, args *Drain) {
 	size := r.Int("drain.batchSize", args.BatchSize).Check(inputs.Between(1, 1000))
-	timeout := r.String("drain.timeout", args.Timeout).Check(names.Duration)
-	w.drain = pulumi.Map{"batchSize": size.AsInt(size.V), "timeout": timeout.AsString(timeout.V), "force": args.Force}
+	deadline := r.String("drain.deadline", args.Deadline).Check(names.Duration)
+	w.drain = pulumi.Map{"batchSize": size.AsInt(size.V), "deadline": deadline.AsString(deadline.V), "force": args.Force}
 }
 
 func (w *workerBuilder) machines() error {
@@ -195,9 +195,9 @@ func (w *workerBuilder) machines() error {
 		err = w.custom(worker.NodeToken, w.child(node.key), pulumi.Map{
 			"instanceId": m.InstanceID, "privateIp": m.PrivateIP,
 			"group": w.groupName.AsString(w.groupName.V), "key": pulumi.String(node.key),
-			"labels":  w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)),
-			"api":     pulumi.Map{"server": w.cluster.Server, "ca": w.cluster.CaCert, "cert": w.cluster.ClientCert, "key": pulumi.ToSecret(w.cluster.ClientKey)},
-			"timeout": w.timeout.AsString(w.timeout.V), "drain": w.drain,
+			"labels":   w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)),
+			"api":      pulumi.Map{"server": w.cluster.Server, "ca": w.cluster.CaCert, "cert": w.cluster.ClientCert, "key": pulumi.ToSecret(w.cluster.ClientKey)},
+			"deadline": w.deadline.AsString(w.deadline.V), "drain": w.drain,
 		}, &registered, w.undrainedWithCluster()...)
 		if err != nil {
 			return err

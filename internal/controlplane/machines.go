@@ -34,7 +34,7 @@ type MachinesInputs struct {
 	Running []string `json:"running" provider:"nodiff"`
 	// EtcdClusterID makes the machines wait for the tier. It is no identity, since a restore changes it.
 	EtcdClusterID string `json:"etcdClusterId" provider:"nodiff"`
-	Timeout       string `json:"timeout" provider:"nodiff"`
+	Deadline      string `json:"deadline" provider:"nodiff"`
 }
 
 // MachinesOutputs record what has been reached, which after a failure is less than the inputs ask for.

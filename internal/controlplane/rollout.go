@@ -43,9 +43,9 @@ func newRollout(call *provider.Call[MachinesInputs, MachinesOutputs]) (*rollout,
 	if call.Old != nil {
 		r.out = *call.Old
 	}
-	deadline, err := time.ParseDuration(r.in.Timeout)
+	deadline, err := time.ParseDuration(r.in.Deadline)
 	if err != nil {
-		return nil, fmt.Errorf("timeout: %w", err)
+		return nil, fmt.Errorf("deadline: %w", err)
 	}
 	r.policy = retry.Policy{Deadline: deadline, Spread: pollSpread, Status: call.Status}
 	for _, key := range slices.Sorted(maps.Keys(r.in.Machines)) {

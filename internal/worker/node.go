@@ -27,9 +27,9 @@ type Inputs struct {
 	// Labels are those that the kubelet may not set itself.
 	Labels map[string]string `json:"labels"`
 
-	API     kube.Access `json:"api" provider:"nodiff"`
-	Timeout string      `json:"timeout" provider:"nodiff"`
-	Drain   Drain       `json:"drain" provider:"nodiff"`
+	API      kube.Access `json:"api" provider:"nodiff"`
+	Deadline string      `json:"deadline" provider:"nodiff"`
+	Drain    Drain       `json:"drain" provider:"nodiff"`
 }
 
 // Outputs record what was done to the Node.
@@ -57,8 +57,8 @@ func Resources() []provider.Handler {
 	}}
 }
 
-func policy(c *call, timeout string) (retry.Policy, error) {
-	deadline, err := time.ParseDuration(timeout)
+func policy(c *call, limit string) (retry.Policy, error) {
+	deadline, err := time.ParseDuration(limit)
 	return retry.Policy{Deadline: deadline, Spread: pollSpread, Status: c.Status}, err
 }
 
@@ -68,7 +68,7 @@ func register(ctx context.Context, c *call) (*Outputs, error) {
 	if err != nil {
 		return nil, err
 	}
-	wait, err := policy(c, c.In.Timeout)
+	wait, err := policy(c, c.In.Deadline)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ import (
 // Drain says how a group's workers leave.
 type Drain struct {
 	BatchSize int    `json:"batchSize"`
-	Timeout   string `json:"timeout"`
+	Deadline  string `json:"deadline"`
 	// Force lets a worker go at the deadline, whatever is still on it.
 	Force bool `json:"force"`
 }
@@ -85,7 +85,7 @@ func retire(ctx context.Context, c *call, g *group) error {
 		return err
 	}
 	settings := g.settings(c.In.Drain)
-	wait, err := policy(c, settings.Timeout)
+	wait, err := policy(c, settings.Deadline)
 	if err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func retire(ctx context.Context, c *call, g *group) error {
 		}
 	}
 	if err = forced(err); err != nil {
-		return fmt.Errorf("worker %s (%s) is kept: %w. Clear what blocks it, or raise drain.timeout or set drain.force, and run `pulumi up` again",
+		return fmt.Errorf("worker %s (%s) is kept: %w. Clear what blocks it, or raise drain.deadline or set drain.force, and run `pulumi up` again",
 			c.In.Key, c.In.InstanceID, err)
 	}
 	return nil

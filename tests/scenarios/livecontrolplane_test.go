@@ -1,0 +1,172 @@
+package scenarios_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// breakAPIServer passes every check in preview, and stops kube-apiserver from starting.
+const breakAPIServer = `["cluster: {apiServer: {extraArgs: {no-such-flag: x}}}"]`
+
+// TestLiveLinked replaces, upgrades and misconfigures a control plane that is linked to a tier, all under load.
+func TestLiveLinked(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups.general.nodes.b")
+		s := harness.Example(t, l, config)
+		s.Up()
+
+		step(t, s, "a new instance type replaces the machines and nothing else", func(t *testing.T, s *harness.Stack) {
+			etcd := s.Etcd()
+			member, kubeconfig := s.Members(etcd).Members[0].ID, s.Text("kubeconfig")
+			config = config.Set("controlPlane.instanceType", "m7i.xlarge")
+			for _, change := range s.Configure(config).Preview().Changes {
+				if !strings.Contains(string(change.URN), "kubetier:index:ControlPlane$") {
+					t.Errorf("the preview shows %s", change)
+				}
+			}
+			underAPILoad(t, s, func() { s.Up() })
+			wantControlPlane(t, s, "m7i.xlarge", 2, 1)
+			if members := s.Members(etcd).Members; len(members) != 1 || members[0].ID != member || s.Text("kubeconfig") != kubeconfig {
+				t.Errorf("the etcd members (%v) or the kubeconfig changed", members)
+			}
+		})
+
+		step(t, s, "an upgrade moves API servers before kubelets", func(t *testing.T, s *harness.Stack) {
+			wantRefusal(t, s, config.Set("kubernetesVersion", "1.35.0"), "upgrade to 1.34 first")
+			config = config.Set("kubernetesVersion", "1.34.3")
+			var result kubetiertest.Result
+			underAPILoad(t, s, func() { result = s.Apply(config) })
+			position := func(steps []kubetiertest.Step, kind string) int {
+				return slices.IndexFunc(steps, func(s kubetiertest.Step) bool { return s.Type() == kind })
+			}
+			if servers := position(result.Done, "kubetier:internal:ControlPlaneMachines"); servers < 0 || servers > position(result.Done, harness.InstanceType) {
+				t.Errorf("a worker was made before the API servers were upgraded: %v", result.Done)
+			}
+			for _, m := range s.Machines(harness.ControlPlane) {
+				got := kubectlJSON[struct{ ServerVersion version.Info }](t, s, "--server=https://"+m.PublicIP+":6443", "version")
+				if got.ServerVersion.Minor != "34" {
+					t.Errorf("%s runs %s", m.Tags["Name"], got.ServerVersion)
+				}
+			}
+			for _, node := range s.WaitForNodes(3) {
+				if got := node.Status.NodeInfo.KubeletVersion; got != "v1.34.3" {
+					t.Errorf("the kubelet of %s is %s", node.Name, got)
+				}
+			}
+			wantRefusal(t, s, config.Set("kubernetesVersion", "1.33.4"), "cannot be downgraded")
+		})
+
+		step(t, s, "a bad config stops at the first node", func(t *testing.T, s *harness.Stack) {
+			second := machineConfig(t, s, s.Machine(harness.ControlPlane, "b"))
+			underAPILoad(t, s, func() {
+				result, err := s.Configure(config.SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "75s")).TryUp()
+				if err == nil || !result.Said("the new config broke node a") {
+					t.Errorf("got %v", err)
+				}
+			})
+			if strings.Contains(machineConfig(t, s, s.Machine(harness.ControlPlane, "a")), "no-such-flag") ||
+				machineConfig(t, s, s.Machine(harness.ControlPlane, "b")) != second {
+				t.Error("node a was not put back, or node b was touched")
+			}
+			s.Apply(config)
+		})
+
+		step(t, s, "unlinking the tier is refused", func(t *testing.T, s *harness.Stack) {
+			wantRefusal(t, s, config.Delete("etcd"), "empty etcd")
+		})
+	})
+}
+
+// TestLiveStacked takes stacked etcd through a failed swap, the loss of its founder, and a dead member.
+func TestLiveStacked(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.ExampleConfig(t).Delete("etcd", "workerGroups", "controlPlane.nodes.b")
+		s := harness.Example(t, l, config)
+		s.Up()
+		founder := s.Machine(harness.ControlPlane, "a")
+
+		step(t, s, "a failed swap terminates no voter", func(t *testing.T, s *harness.Stack) {
+			s.Configure(config.Set("controlPlane.instanceType", "m7i.xlarge").SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "20s"))
+			for range 2 {
+				if _, err := s.TryUp(optup.ContinueOnError()); err == nil {
+					t.Fatal("the update succeeded")
+				}
+			}
+			if !slices.ContainsFunc(s.Machines(harness.ControlPlane), func(m labtest.Machine) bool { return m.ID == founder.ID && m.Power == "on" }) {
+				t.Fatal("the only working machine is gone")
+			}
+		})
+
+		step(t, s, "every machine is replaced, the founder too", func(t *testing.T, s *harness.Stack) {
+			config = config.Set("controlPlane.instanceType", "m7i.xlarge").
+				SetYAML("controlPlane.nodes", "{a: {zone: eu-west-1a}, b: {zone: eu-west-1b}, c: {zone: eu-west-1c}}")
+			underAPILoad(t, s, func() { s.Apply(config) })
+			wantControlPlane(t, s, "m7i.xlarge", 3, 0)
+			wantStackedMembers(t, s)
+		})
+
+		step(t, s, "a terminated member is replaced", func(t *testing.T, s *harness.Stack) {
+			s.Kubectl("create", "configmap", "survivor")
+			l.Terminate(s.Machine(harness.ControlPlane, "a").ID)
+			s.Up(optup.Refresh())
+			wantControlPlane(t, s, "m7i.xlarge", 3, 0)
+			wantStackedMembers(t, s)
+			s.Kubectl("get", "configmap", "survivor")
+		})
+	})
+}
+
+// underAPILoad fails if more than 0.1% of requests fail during a change. The load itself fails on a lost write.
+func underAPILoad(t *testing.T, s *harness.Stack, change func()) {
+	t.Helper()
+	traffic := s.LoadKubernetes(load.Options{Rate: 12})
+	traffic.WaitForWrites(10)
+	change()
+	traffic.WaitForWrites(10)
+	if report := traffic.Stop(); report.FailedShare() > 0.001 {
+		t.Errorf("too many requests failed: %+v", report)
+	}
+}
+
+func wantRefusal(t *testing.T, s *harness.Stack, config harness.Config, want string) {
+	t.Helper()
+	if result, err := s.Configure(config).TryPreview(); err == nil || !result.Said(want) {
+		t.Errorf("got %v, want a refusal that says %q", err, want)
+	}
+}
+
+// wantControlPlane checks that neither a machine nor a Node is left over.
+func wantControlPlane(t *testing.T, s *harness.Stack, instanceType string, servers, workers int) {
+	t.Helper()
+	machines := s.Machines(harness.ControlPlane)
+	if len(machines) != servers || slices.ContainsFunc(machines, func(m labtest.Machine) bool { return m.Type != instanceType }) {
+		t.Errorf("got %d machines, want %d of type %s", len(machines), servers, instanceType)
+	}
+	s.WaitForNodes(servers + workers)
+}
+
+func wantStackedMembers(t *testing.T, s *harness.Stack) {
+	t.Helper()
+	machines := s.Machines(harness.ControlPlane)
+	s.Eventually("etcd's members to be the machines", func(context.Context) error {
+		members := s.Talosctl("-e", machines[0].PublicIP, "-n", machines[0].PrivateIP, "etcd", "members")
+		missing := slices.ContainsFunc(machines, func(m labtest.Machine) bool { return !strings.Contains(members, "//"+m.PrivateIP+":2380") })
+		if missing || strings.Count(members, ":2380") != len(machines) {
+			return fmt.Errorf("got:\n%s", members)
+		}
+		return nil
+	})
+}
