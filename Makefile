@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := demo
 # Builds are heavy on memory, and Go already uses every core.
 .NOTPARALLEL:
-.PHONY: demo test test-fast test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
+.PHONY: demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
 include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk
 
@@ -25,11 +25,14 @@ demo: lab
 bin/example bin/pulumi-resource-kubetier: bin/%:
 	go build $(LINK) -o $@ ./cmd/$*
 
-test: lint test-fast test-plugins test-scenarios
+test: lint test-fast test-agent test-plugins test-scenarios
 
 test-fast: test-generate
 	go test $(LINK) ./...
 	go -C kubetiertest test $(LINK) ./...
+
+test-agent: $(CONDA)
+	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS)
 	$(SCENARIOS) -timeout 60m ./...

@@ -79,7 +79,7 @@ func (h hardware) fingerprint(settings map[string]any, from ...inputs.Source) pu
 	return origin.AsString(fmt.Sprintf("%x", sum[:6]))
 }
 
-// specTag holds a machine's fingerprint.
+// specTag holds a machine's fingerprint, so that a diff shows why it is replaced.
 const specTag = "kubetier:spec"
 
 // machine is one EC2 instance.
@@ -138,8 +138,9 @@ func (b *builder) instance(m machine, opts ...pulumi.ResourceOption) (*ec2.Insta
 	if m.profile != nil {
 		args.IamInstanceProfile = m.profile
 	}
-	replace := pulumi.ReplaceOnChanges([]string{"instanceType", fmt.Sprintf("tags[%q]", specTag)})
-	return ec2.NewInstance(b.ctx, b.child(m.key), args, b.options(append(opts, replace)...)...)
+	// The trigger does the work. The type is named too, for one that was changed by hand and then refreshed.
+	opts = append(opts, pulumi.ReplacementTrigger(m.spec), pulumi.ReplaceOnChanges([]string{"instanceType"}))
+	return ec2.NewInstance(b.ctx, b.child(m.key), args, b.options(opts...)...)
 }
 
 // awsArchitecture is an architecture as EC2 spells it.

@@ -100,7 +100,7 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 		e := startTier(t, l, tierConfig(t, "a").Delete("controlPlane").
 			SetYAML("etcd.backups", "{interval: 10s, keepRecent: 1, keepHourly: 0, keepDaily: 0}").
 			SetYAML("etcd.alarms", "{actions: ['arn:aws:sns:eu-west-1:123456789012:pager']}").
-			Set("etcd.quotaMib", 8).Set("etcd.defragmentMib", 2))
+			Set("etcd.quotaMib", 70).Set("etcd.defragmentMib", 2))
 		e.put("precious", "yes")
 		e.awaitSnapshot()
 
@@ -130,16 +130,22 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 		damaged[len(damaged)/2] ^= 1
 		e.callAWS("s3", "PUT", e.folder()+"damaged.db", damaged)
 		e.put("since", "yes")
+		e.config = e.config.Set("etcd.backups.interval", "24h")
 		for name, complaint := range map[string]string{"damaged.db": "corrupt", "absent.db": "404"} {
 			e.refused(e.config.Set("etcd.restoreFrom", name).Set("etcd.deadline", "10s"), []string{complaint, "No data was touched"})
 		}
 		e.checkValue("since", "yes")
 
+		// The snapshot before this change is large enough to go up in parts.
 		e.fill()
-		e.apply("raise the quota", e.config.Set("etcd.quotaMib", 64))
+		e.apply("raise the quota", e.config.Set("etcd.quotaMib", 200))
+		if !slices.ContainsFunc(e.snapshots(), func(name string) bool { return strings.HasSuffix(name, "-before-change.db") }) {
+			t.Errorf("there is no snapshot from before the roll among %q", e.snapshots())
+		}
 		e.put("room", "again")
 		e.awaitDefragmentation()
 
+		e.apply("speed the snapshots up", e.config.Set("etcd.backups.interval", "10s"))
 		e.awaitSnapshot()
 		e.Eventually("the leader's metrics", func(context.Context) error {
 			if calls := fmt.Sprint(l.Calls()); !strings.Contains(calls, "PutMetricData") {

@@ -1,0 +1,72 @@
+package etcdtier
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+)
+
+func TestAGuardLetsGoOnlyOnProof(t *testing.T) {
+	other := func(healthy bool, list ...*pb.Member) *probe {
+		return &probe{etcd: &etcdclient.Member{Healthy: healthy, List: list, Status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 1}}}}
+	}
+	silent := &probe{host: host{address: "192.0.2.1"}, silence: errors.New("no answer")}
+	voter, learner := &pb.Member{Name: "a-i-1"}, &pb.Member{Name: "a-i-1", IsLearner: true}
+	for name, test := range map[string]struct {
+		probe *probe
+		want  string
+	}{
+		"it votes":                    {other(true, voter), "refuse"},
+		"it only learns":              {other(true, learner), "allow"},
+		"it has left":                 {other(true), "allow"},
+		"the list may be out of date": {other(false), "wait"},
+		"nobody answers":              {silent, "wait"},
+	} {
+		l := &look{probes: []*probe{test.probe}}
+		l.interpret()
+		got := "allow"
+		if err := l.mayTerminate("a-i-1"); errors.As(err, new(retry.NotYet)) {
+			got = "wait"
+		} else if err != nil {
+			got = "refuse"
+		}
+		if got != test.want {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestPlanRefusesAnotherVPCOrCA(t *testing.T) {
+	was := PlanInputs{VpcID: "vpc-1", Credentials: etcdclient.Credentials{Peer: etcdclient.Authority{Key: "old"}}}
+	moved, rekeyed := was, was
+	moved.VpcID, rekeyed.Credentials.Peer.Key = "vpc-2", "new"
+	for want, is := range map[string]PlanInputs{"cannot move to another VPC": moved, "CAs has changed": rekeyed} {
+		if err := checkPlan(t.Context(), &planCall{In: is, OldIn: &was, Old: &PlanOutputs{}}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestParseSource(t *testing.T) {
+	for text, want := range map[string]Source{
+		"latest": {Name: Latest}, "survivor #2": {Name: Survivor}, "s3://old-1/x/y/a.db": {"old-1", "x/y/", "a.db"},
+		"s3://old-1/survivor": {}, "s3://old-1/x/": {}, "newest": {},
+	} {
+		if got, err := ParseSource(text); got != want || (err == nil) != (want.Name != "") {
+			t.Errorf("%q gives %+v, %v", text, got, err)
+		}
+	}
+}
+
+func FuzzParseSource(f *testing.F) {
+	f.Add("s3://old-1/${aws:userid}/*/latest#x")
+	f.Fuzz(func(t *testing.T, text string) {
+		if source, _ := ParseSource(text); strings.ContainsAny(source.Bucket+source.Prefix, `*?$"\`) {
+			t.Errorf("%q would widen a policy: %+v", text, source)
+		}
+	})
+}

@@ -1,0 +1,92 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+type in struct {
+	Name  string `json:"name" provider:"replace"`
+	Size  int    `json:"size"`
+	Notes string `json:"notes" provider:"nodiff"`
+}
+
+type out struct {
+	ID   string `json:"id2" provider:"stable"`
+	Key  string `json:"key" provider:"secret"`
+	Size int    `json:"size" provider:"echo"`
+}
+
+const urn = "urn:pulumi:s::p::test:index:Thing::thing"
+
+func server() *Server {
+	return &Server{Resources: []Handler{Resource[in, out]{
+		Token: "test:index:Thing",
+		Apply: func(_ context.Context, call *Call[in, out]) (*out, error) {
+			if call.In.Size < 0 {
+				return &out{ID: "half"}, errors.New("stopped")
+			}
+			return &out{ID: "whole", Key: "k"}, nil
+		},
+	}}}
+}
+
+func properties(t *testing.T, m map[string]any) *structpb.Struct {
+	raw, err := marshal(resource.NewPropertyMapFromMap(m))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return raw
+}
+
+func TestDiff(t *testing.T) {
+	unknown := resource.MakeComputed(resource.NewProperty("")).V
+	secret := resource.MakeSecret(resource.NewProperty("a")).V
+	for _, test := range []struct {
+		news            map[string]any
+		diffs, replaces []string
+	}{
+		{map[string]any{"name": secret, "size": 1, "notes": "new"}, nil, nil},
+		{map[string]any{"name": "a", "size": 2}, []string{"size"}, nil},
+		{map[string]any{"name": unknown, "size": 1}, []string{"name"}, []string{"name"}},
+	} {
+		got, err := server().Diff(t.Context(), &pulumirpc.DiffRequest{
+			Urn: urn, OldInputs: properties(t, map[string]any{"name": "a", "size": 1}), News: properties(t, test.news),
+		})
+		if err != nil || !slices.Equal(got.Diffs, test.diffs) || !slices.Equal(got.Replaces, test.replaces) {
+			t.Errorf("%v gives %v, %v", test.news, got, err)
+		}
+	}
+}
+
+func TestPreviewKnowsStableAndEchoedOutputs(t *testing.T) {
+	response, err := server().Update(t.Context(), &pulumirpc.UpdateRequest{
+		Urn: urn, Preview: true, Olds: properties(t, map[string]any{"id2": "old", "key": "k"}), News: properties(t, map[string]any{"size": 2}),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got out
+	all, err := decode(response.Properties, &got)
+	if err != nil || got != (out{ID: "old", Size: 2}) || !all["key"].IsSecret() || !all["key"].ContainsUnknowns() {
+		t.Errorf("got %v, %v", all, err)
+	}
+}
+
+func TestAFailedCreateKeepsItsOutputs(t *testing.T) {
+	_, err := server().Create(t.Context(), &pulumirpc.CreateRequest{Urn: urn, Properties: properties(t, map[string]any{"size": -1})})
+	details := rpcerror.Convert(err).Details()
+	if len(details) != 1 {
+		t.Fatalf("got %v", err)
+	}
+	if failed := details[0].(*pulumirpc.ErrorResourceInitFailed); failed.Id == "" || failed.Properties.Fields["id2"].GetStringValue() != "half" {
+		t.Errorf("got %v", failed)
+	}
+}
