@@ -152,7 +152,7 @@ func peerIP(member *talosapi.EtcdMember) string {
 	return ""
 }
 
-// configFor returns the config that a wanted machine should run now. No kubelet moves up while an API server is behind.
+// configFor returns the config that a wanted machine should run now. Only API servers move up while one of them is behind.
 func (r *rollout) configFor(v view, m *status) (*talosconfig.Config, error) {
 	config := r.configs[m.Key]
 	behind := v.first(func(other *status) bool {
@@ -161,7 +161,7 @@ func (r *rollout) configFor(v view, m *status) (*talosconfig.Config, error) {
 	if behind == nil {
 		return config, nil
 	}
-	return config.WithKubeletOf(behind.config)
+	return config.WithClientsOf(behind.config)
 }
 
 // checkVersions repeats the preview's check against what really runs, which a killed deployment may have changed.

@@ -160,9 +160,9 @@ func TestRollingConfigs(t *testing.T) {
 	c := linked()
 	c.KubernetesVersion = "1.35.0"
 	upgraded := must(Parse(must(c.Render())))
-	held := must(upgraded.WithKubeletOf(old))
-	if held.KubernetesVersion() != "1.35.0" || !strings.Contains(held.Text, "kubelet:v1.34.3") || !strings.Contains(upgraded.Text, "kubelet:v1.35.0") {
-		t.Errorf("only the kubelet must be held back:\n%s", held.Text)
+	held := must(upgraded.WithClientsOf(old))
+	if held.KubernetesVersion() != "1.35.0" || strings.Count(held.Text, ":v1.34.3") != 3 || !strings.Contains(upgraded.Text, "kubelet:v1.35.0") {
+		t.Errorf("the API server's three clients must be held back:\n%s", held.Text)
 	}
 	if !held.RestartsAPIServer(old) || upgraded.RestartsAPIServer(held) {
 		t.Error("an upgrade must restart the API server exactly once")

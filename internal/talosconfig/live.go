@@ -64,10 +64,13 @@ func (c *Config) RestartsAPIServer(from *Config) bool {
 	return c.provider.Cluster().APIServer().Env()[stampVariable] != from.provider.Cluster().APIServer().Env()[stampVariable]
 }
 
-// WithKubeletOf returns the config with the other's kubelet, which holds kubelets back until all API servers are upgraded.
-func (c *Config) WithKubeletOf(other *Config) (*Config, error) {
+// WithClientsOf returns the config with the other's kubelet, controller manager and scheduler. KubePrism may send them to
+// any API server, and none may be newer than the one it talks to.
+func (c *Config) WithClientsOf(other *Config) (*Config, error) {
 	return c.edit(func(raw *v1alpha1.Config) {
 		raw.MachineConfig.MachineKubelet.KubeletImage = other.provider.Machine().Kubelet().Image()
+		raw.ClusterConfig.ControllerManagerConfig.ContainerImage = other.provider.Cluster().ControllerManager().Image()
+		raw.ClusterConfig.SchedulerConfig.ContainerImage = other.provider.Cluster().Scheduler().Image()
 	})
 }
 
