@@ -67,6 +67,9 @@ func (r *rollout) dismiss(ctx context.Context, m *status) error {
 			return err
 		}
 	}
+	if m.InstanceID == "" {
+		r.call.Warn("%s is not in service; if a killed deployment left it behind, terminate it", m.Machine)
+	}
 	r.old = slices.DeleteFunc(r.old, func(old Machine) bool { return old.Address == m.Address && old.InstanceID == m.InstanceID })
 	return nil
 }

@@ -146,13 +146,16 @@ func (c *Client) Ready(ctx context.Context) error {
 
 // StartTime returns when the API server's process started, in seconds. It tells one process from the next.
 func (c *Client) StartTime(ctx context.Context) (float64, error) {
-	answer, err := c.do(ctx, http.MethodGet, "/metrics/slis", plainJSON, nil)
-	if err != nil {
-		return 0, err
-	}
-	for line := range strings.Lines(string(answer)) {
-		if value, ok := strings.CutPrefix(line, "process_start_time_seconds "); ok {
-			return strconv.ParseFloat(strings.TrimSpace(value), 64)
+	// The first is far smaller, but not every release has the value there.
+	for _, path := range []string{"/metrics/slis", "/metrics"} {
+		answer, err := c.do(ctx, http.MethodGet, path, plainJSON, nil)
+		if err != nil {
+			return 0, err
+		}
+		for line := range strings.Lines(string(answer)) {
+			if value, ok := strings.CutPrefix(line, "process_start_time_seconds "); ok {
+				return strconv.ParseFloat(strings.TrimSpace(value), 64)
+			}
 		}
 	}
 	return 0, errors.New("the API server does not report its start time")
