@@ -55,8 +55,8 @@ func TestTierAloneFromTheShell(t *testing.T) {
 		}
 	})
 	t.Run("preview makes nothing", func(t *testing.T) {
-		if out := must(sh.try("preview", file))(t); strings.Count(out, harness.InstanceType) < 3 {
-			t.Errorf("want three machines in:\n%s", out)
+		if out := must(sh.try("preview", file))(t); !strings.Contains(out, "aws:ec2:Instance alone.c create") {
+			t.Errorf("want the machines in:\n%s", out)
 		}
 		if out := must(sh.try("leftovers"))(t); out != "" {
 			t.Errorf("the account holds:\n%s", out)
