@@ -15,7 +15,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
-	"github.com/siderolabs/talos/pkg/machinery/client/dialer"
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // Agent is what the agent of a machine reported, and the way to give it orders.
@@ -54,7 +54,7 @@ func (d *Dialer) Agent(ctx context.Context, host string) (*Agent, error) {
 	agent.client = &http.Client{Transport: &http.Transport{
 		TLSClientConfig: d.agent, DisableKeepAlives: true,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return dialer.DynamicProxyDialer(ctx, address)
+			return proxy.Dial(ctx, address)
 		},
 	}}
 	var err error

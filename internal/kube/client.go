@@ -1,5 +1,5 @@
 // Package kube is a small Kubernetes client for the few calls that bringing nodes in and out needs.
-// It honours HTTPS_PROXY and NO_PROXY.
+// It honours the proxy variables.
 package kube
 
 import (
@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/siderolabs/talos/pkg/machinery/client/dialer"
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // Port is the Kubernetes API's port.
@@ -38,7 +38,7 @@ func New(server string, config *tls.Config) *Client {
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout/3)
 			defer cancel()
-			conn, err := dialer.DynamicProxyDialer(ctx, address)
+			conn, err := proxy.Dial(ctx, address)
 			return conn, ExplainDial(address, err)
 		},
 		// Servers come and go behind the load balancer, and a kept connection would stay with one that is leaving.

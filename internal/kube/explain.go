@@ -5,20 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"syscall"
+
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // ExplainDial turns a failure to connect into one that names the address and the likely cause. Other errors pass through.
 func ExplainDial(address string, err error) error {
 	var timeout interface{ Timeout() bool }
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.As(err, new(proxy.Error)):
+		return err
 	case errors.As(err, new(*net.DNSError)):
 		return fmt.Errorf("%s cannot be reached (%w); a new load balancer's name takes a few minutes to resolve", address, err)
-	case errors.Is(err, syscall.ECONNREFUSED) && os.Getenv("HTTPS_PROXY")+os.Getenv("https_proxy") != "":
-		return fmt.Errorf("%s cannot be reached (%w); check that the proxy in HTTPS_PROXY runs", address, err)
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%s refuses connections; it is probably still starting", address)
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &timeout) && timeout.Timeout(),

@@ -1,4 +1,4 @@
-// Package talosapi talks to the Talos API of one machine at a time. It honours HTTPS_PROXY and NO_PROXY.
+// Package talosapi talks to the Talos API of one machine at a time. It honours the proxy variables.
 package talosapi
 
 import (
@@ -14,7 +14,6 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	cosiclient "github.com/cosi-project/runtime/pkg/state/protobuf/client"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/client/dialer"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"google.golang.org/grpc"
@@ -22,6 +21,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // Port is the Talos API's port.
@@ -37,7 +38,7 @@ type Client struct {
 func Dial(address string, config *tls.Config) (*Client, error) {
 	conn, err := grpc.NewClient("passthrough:///"+address,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithContextDialer(dialer.DynamicProxyDialer),
+		grpc.WithContextDialer(proxy.Dial),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(constants.GRPCMaxMessageSize)))
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func InMaintenance(certificate *x509.Certificate) bool {
 
 // Certificate returns the certificate that host:port presents, unverified. It sends no request.
 func Certificate(ctx context.Context, address string) (*x509.Certificate, error) {
-	raw, err := dialer.DynamicProxyDialer(ctx, address)
+	raw, err := proxy.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
