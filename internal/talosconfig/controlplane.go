@@ -69,11 +69,11 @@ type ControlPlane struct {
 
 // apiServerArgs let the load balancer take a server out before it stops. The balancer's health check cannot
 // authenticate, so /readyz has to be open; on SIGTERM it fails while the server goes on serving for longer than two
-// checks take, and for less than the pod's 30 s of grace.
+// checks take, and for less than the pod's 30 s of grace. It then asks its clients to reconnect, and ends their watches.
 var apiServerArgs = map[string]string{
-	"anonymous-auth":            "true",
-	"shutdown-delay-duration":   "20s",
-	"shutdown-send-retry-after": "true",
+	"anonymous-auth":                          "true",
+	"shutdown-delay-duration":                 "20s",
+	"shutdown-watch-termination-grace-period": "3s",
 }
 
 // stampVariable carries a digest of the cluster section in the API server's environment. A changed digest makes a

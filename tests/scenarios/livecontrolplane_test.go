@@ -110,10 +110,14 @@ func TestLiveStacked(t *testing.T) {
 			}
 		})
 
-		step(t, s, "every machine is replaced, the founder too", func(t *testing.T, s *harness.Stack) {
+		step(t, s, "the founder is replaced, by an update that is killed and run again", func(t *testing.T, s *harness.Stack) {
 			config = config.Set("controlPlane.instanceType", "m7i.xlarge").
 				SetYAML("controlPlane.nodes", "{a: {zone: eu-west-1a}, b: {zone: eu-west-1b}, c: {zone: eu-west-1c}}")
-			underAPILoad(t, s, func() { s.Apply(config) })
+			underAPILoad(t, s, func() {
+				s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("to finish its requests and stop") })
+				s.Recover()
+				s.Up()
+			})
 			wantControlPlane(t, s, "m7i.xlarge", 3, 0)
 			wantStackedMembers(t, s)
 		})

@@ -187,7 +187,7 @@ cluster:
             egress-selector-config-file: /var/etcd-link/egress.yaml
             enable-admission-plugins: AlwaysPullImages
             shutdown-delay-duration: 20s
-            shutdown-send-retry-after: "true"
+            shutdown-watch-termination-grace-period: 3s
         extraVolumes:
             - hostPath: /var/etcd-link
               mountPath: /var/etcd-link
@@ -195,7 +195,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-f357f2f50647afc3
+            KUBETIER_CONFIG: sha256-3b0c83e0796d4f8f
         certSANs:
             - api.cluster.internal
             - k8s.example.test

@@ -54,9 +54,9 @@ cluster:
         extraArgs:
             anonymous-auth: "true"
             shutdown-delay-duration: 20s
-            shutdown-send-retry-after: "true"
+            shutdown-watch-termination-grace-period: 3s
         env:
-            KUBETIER_CONFIG: sha256-874cbf10142dfe2e
+            KUBETIER_CONFIG: sha256-0d967be5b8ac652e
         certSANs:
             - api.cluster.internal
             - k8s.example.test
