@@ -32,6 +32,10 @@ type ControlPlane struct {
 	SecurityGroupID pulumi.StringOutput `pulumi:"securityGroupId"`
 	// ID of the security group that all workers share.
 	WorkerSecurityGroupID pulumi.StringOutput `pulumi:"workerSecurityGroupId"`
+	// With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+	AwsClusterID pulumi.StringOutput `pulumi:"awsClusterId"`
+	// With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+	AwsPolicy pulumi.StringOutput `pulumi:"awsPolicy"`
 	// The machines, by name.
 	Machines map[string]TalosMachine `pulumi:"machines"`
 }
@@ -52,6 +56,7 @@ type controlPlaneBuilder struct {
 	// prerequisites must exist before the first machine gets its config.
 	prerequisites []pulumi.Resource
 	converged     pulumi.CustomResourceState
+	installed     pulumi.CustomResourceState
 }
 
 // NewControlPlane makes a ControlPlane. The deployment goes on once the API is ready through the load balancer.
@@ -67,7 +72,7 @@ func NewControlPlane(ctx *pulumi.Context, name string, args *ControlPlaneArgs, o
 	if c.builder, err = begin(ctx, r, "ControlPlane", name, c.out, c.group.tags, opts); err != nil {
 		return nil, err
 	}
-	return c.out, c.run(c.plan, c.firewall, c.loadBalancer, c.machines, c.converge, c.credentials, c.reference)
+	return c.out, c.run(c.plan, c.firewall, c.loadBalancer, c.awsRole, c.machines, c.converge, c.addons, c.credentials, c.reference)
 }
 
 // plan records what the cluster keeps for life. All that could do harm waits for it.
@@ -141,6 +146,7 @@ func (c *controlPlaneBuilder) converge() error {
 		"stacked":           pulumi.Bool(c.args.Etcd == nil),
 		"balancer":          c.balancerHost,
 		"sticky":            c.sticky.AsBool(c.sticky.V),
+		"cloudController":   pulumi.Bool(c.config.CloudController),
 		"awaitReady":        pulumi.Bool(!c.config.NoCNI),
 		"running":           accessAddresses(c.runningIn(c.servers.group), c.public),
 		"deadline":          c.deadline.AsString(c.deadline.V),
@@ -172,5 +178,5 @@ func (c *controlPlaneBuilder) machineConfig(node talosNode) pulumi.StringOutput 
 
 // whenConverged resolves to v once the machines are up to date, and stays known in a preview that changes them.
 func (c *controlPlaneBuilder) whenConverged(v pulumi.StringInput) pulumi.StringOutput {
-	return pulumi.All(v, c.converged.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+	return pulumi.All(v, c.converged.URN(), c.installed.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
 }

@@ -31,7 +31,7 @@ type ControlPlaneArgs struct {
 	Disk *Disk `pulumi:"disk,optional"`
 	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
 	Image pulumi.StringInput `pulumi:"image,optional"`
-	// Name of an IAM instance profile for the machines. By default they have none.
+	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
 	InstanceProfile pulumi.StringInput `pulumi:"instanceProfile,optional"`
 	// IDs of further security groups for the machines.
 	SecurityGroupIDs pulumi.StringArrayInput `pulumi:"securityGroupIds,optional"`
@@ -60,6 +60,8 @@ type ControlPlaneArgs struct {
 	// Whether the load balancer keeps sending a client address to the same API server.
 	Stickiness pulumi.BoolInput `pulumi:"stickiness,optional" default:"false"`
 
+	// Load balancers and disks from AWS.
+	Aws *AwsIntegration `pulumi:"aws,optional"`
 	// Admission plugins to turn on, turn off and configure.
 	AdmissionPlugins *AdmissionPlugins `pulumi:"admissionPlugins,optional"`
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
@@ -130,6 +132,8 @@ type ClusterRef struct {
 	ClientCert pulumi.StringInput `pulumi:"clientCert"`
 	// Its key, in PEM.
 	ClientKey pulumi.StringInput `pulumi:"clientKey" secret:"true"`
+	// The cluster's name in AWS tags, if it runs the cloud controller.
+	AwsClusterID pulumi.StringInput `pulumi:"awsClusterId,optional"`
 	// URN of a resource that is deleted only with the whole cluster.
 	Anchor pulumi.StringInput `pulumi:"anchor"`
 }

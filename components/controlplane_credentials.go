@@ -157,5 +157,8 @@ func (c *controlPlaneBuilder) reference() error {
 		ClientKey:             nodeAdmin.Key,
 		Anchor:                c.anchor.URN().ToStringOutput(),
 	}
+	if c.aws.clusterID.Set {
+		c.out.Ref.AwsClusterID = c.out.AwsClusterID
+	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (c *controlPlaneBuilder) firewall() (err error) {
 		into *peer
 		tier firewall.Tier
 	}{{&c.servers, firewall.ControlPlane}, {&c.workers, firewall.Worker}, {&c.door, firewall.APIBalancer}, {&c.nodeDoor, firewall.NodeEntrance}} {
-		if *group.into, err = c.securityGroup(group.tier, c.network); err != nil {
+		if *group.into, err = c.groupBuilder(group.tier).securityGroup(group.tier, c.network); err != nil {
 			return err
 		}
 	}

@@ -29,6 +29,7 @@ type controlPlaneSettings struct {
 	host  inputs.Value[string]
 	group talosNode
 	nodes []talosNode
+	aws   awsSettings
 
 	// config lacks the secrets, the load balancer's name and the nodes' patches. configured is its origin.
 	config     talosconfig.ControlPlane
@@ -57,6 +58,7 @@ func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *co
 	s.version, s.kubernetes = readVersions(r.String("talosVersion", args.TalosVersion), r.String("kubernetesVersion", args.KubernetesVersion))
 	s.readMachines(r, args)
 	s.readNames(r, args)
+	s.readAws(r, args.Aws)
 	s.readPodNetwork(r, args)
 	s.readManifests(r, args)
 	s.readAdmission(r, args.AdmissionPlugins)
@@ -221,7 +223,7 @@ func (s *controlPlaneSettings) checkConfigs(r *inputs.Reader) {
 		if !sound || s.configured.Unknown {
 			config = talosconfig.ControlPlane{Cluster: talosconfig.PlaceholderCluster(s.kubernetes.V), Link: s.config.Link}
 		}
-		config.Patches = node.patches
+		config.Patches, config.CloudController = node.patches, s.config.CloudController
 		text, err := config.Redacted()
 		if err != nil && !node.patched.Unknown {
 			node.failConfig(r, err)

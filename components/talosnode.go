@@ -90,6 +90,8 @@ type talosFleet struct {
 	profile pulumi.StringInput
 	extra   inputs.Value[[]string]
 	images  map[string]pulumi.StringOutput
+	// settings replace the machines when they change.
+	settings map[string]any
 }
 
 // maxExtraGroups keeps a machine within AWS's default quota of five security groups.
@@ -105,16 +107,21 @@ func readExtraGroups(r *inputs.Reader, in pulumi.StringArrayInput) inputs.Value[
 
 func (f *talosFleet) launch(b *builder, node talosNode, title string, group pulumi.StringInput, userData pulumi.StringPtrInput, opts ...pulumi.ResourceOption) (*ec2.Instance, error) {
 	m := machine{
-		hardware: node.hardware, key: node.key, title: title, spec: node.fingerprint(nil),
+		hardware: node.hardware, key: node.key, title: title, spec: node.fingerprint(f.settings),
 		image: f.image(b, node), subnet: f.network.subnet(node.zone, f.public), public: f.public, userData: userData,
-		groups: pulumi.All(group, f.extra.AsStrings(f.extra.V)).ApplyT(func(v []any) []string {
-			return append([]string{v[0].(string)}, v[1].([]string)...)
-		}).(pulumi.StringArrayOutput),
+		groups: f.groups(group),
 	}
 	if f.profile != nil {
 		m.profile = f.profile.ToStringOutput()
 	}
 	return b.instance(m, opts...)
+}
+
+// groups returns the tier's security group and the user's.
+func (f *talosFleet) groups(own pulumi.StringInput) pulumi.StringArrayOutput {
+	return pulumi.All(own, f.extra.AsStrings(f.extra.V)).ApplyT(func(v []any) []string {
+		return append([]string{v[0].(string)}, v[1].([]string)...)
+	}).(pulumi.StringArrayOutput)
 }
 
 // image returns a node's AMI. An official one is named after its release, so it changes only with talosVersion.

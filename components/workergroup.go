@@ -23,7 +23,9 @@ type WorkerGroupArgs struct {
 	// The cluster to join.
 	Cluster *ClusterRef `pulumi:"cluster" secret:"true"`
 	// The machines, by name. The name is the identity.
-	Nodes map[string]TalosNode `pulumi:"nodes"`
+	Nodes map[string]TalosNode `pulumi:"nodes,optional"`
+	// An Auto Scaling group, in place of nodes.
+	Pool *Pool `pulumi:"pool,optional"`
 
 	// EC2 instance type, amd64 or arm64.
 	InstanceType pulumi.StringInput `pulumi:"instanceType,optional" default:"m7i.large"`
@@ -72,6 +74,8 @@ type WorkerGroup struct {
 	Machines map[string]TalosMachine `pulumi:"machines"`
 	// The names of their Kubernetes Nodes, by name.
 	NodeNames pulumi.StringMapOutput `pulumi:"nodeNames"`
+	// Name of a pool's Auto Scaling group. A pool lists no machines.
+	PoolName pulumi.StringOutput `pulumi:"poolName"`
 }
 
 type workerBuilder struct {
@@ -79,6 +83,9 @@ type workerBuilder struct {
 	talosFleet
 	cluster *ClusterRef
 	out     *WorkerGroup
+	// pool is nil for a node map.
+	pool         *poolSettings
+	awsClusterID inputs.Value[string]
 
 	groupName, clusterName, anchor, deadline inputs.Value[string]
 	labels                                   inputs.Value[map[string]string]
@@ -103,6 +110,9 @@ func NewWorkerGroup(ctx *pulumi.Context, name string, args *WorkerGroupArgs, opt
 	if w.builder, err = begin(ctx, r, "WorkerGroup", name, w.out, w.group.tags, opts); err != nil {
 		return nil, err
 	}
+	if w.pool != nil {
+		return w.out, w.run(w.autoScalingGroup)
+	}
 	return w.out, w.run(w.machines)
 }
 
@@ -116,10 +126,12 @@ func (w *workerBuilder) readMachines(r *inputs.Reader, name string, args *Worker
 	w.deadline = r.String("deadline", args.Deadline).Check(names.Duration)
 	tags := tagSet{}.with("kubetier:cluster", w.clusterName.V, w.clusterName).
 		with("kubetier:tier", string(firewall.Worker)).with("kubetier:group", w.groupName.V, w.groupName)
+	w.awsClusterID = r.String("cluster.awsClusterId", w.cluster.AwsClusterID)
 	w.group = readTalosNode(r, "", TalosNode{
 		InstanceType: args.InstanceType, Disk: args.Disk, Image: args.Image, Tags: args.Tags, ConfigPatches: args.ConfigPatches,
-	}, talosNode{hardware: hardware{tags: tags}})
+	}, talosNode{hardware: hardware{tags: tags.withClusterTag(w.awsClusterID)}})
 	w.nodes = readTalosNodes(r, args.Nodes, w.group, w.network, false)
+	w.readPool(r, args)
 }
 
 // maxUserData is EC2's limit, before base64.
@@ -136,6 +148,9 @@ func (w *workerBuilder) readConfigs(r *inputs.Reader, args *WorkerGroupArgs) {
 	}
 	w.labels = inputs.Entries(r.StringMap("labels", args.Labels), checkWorkerLabel)
 	taints := inputs.Each(r.Strings("taints", args.Taints), talosconfig.CleanTaint).Check(talosconfig.CheckTaints)
+	if w.pool != nil {
+		w.readPoolTags(r, taints)
+	}
 	join := r.Text("cluster.joinConfig", w.cluster.JoinConfig)
 
 	config := talosconfig.Worker{JoinConfig: join.V, KubernetesVersion: kubelet.V, Taints: taints.V}
@@ -143,13 +158,16 @@ func (w *workerBuilder) readConfigs(r *inputs.Reader, args *WorkerGroupArgs) {
 	// With stand-ins for what does not exist yet, or is wrong, the first preview still finds bad patches.
 	if r.Err() != nil || inputs.From(join, kubelet).Unknown {
 		cluster := talosconfig.PlaceholderCluster(kubelet.V)
+		cluster.CloudController = w.awsClusterID.Set
 		text, _ := cluster.JoinConfig() // Fixed values always encode.
 		config, labels = talosconfig.Worker{JoinConfig: text, KubernetesVersion: cluster.KubernetesVersion}, nil
 	}
 	w.userData = map[string]pulumi.StringOutput{}
 	for _, node := range w.nodes {
 		config.Labels = map[string]string{talosconfig.GroupLabel: "", talosconfig.NodeLabel: ""}
-		if w.groupName.Known() && node.zone.Known() {
+		if w.pool != nil && w.groupName.Known() {
+			config.Labels = map[string]string{talosconfig.GroupLabel: w.groupName.V}
+		} else if w.groupName.Known() && node.zone.Known() {
 			config.Labels = talosconfig.WorkerLabels(w.groupName.V, node.key, node.zone.V)
 		}
 		maps.Copy(config.Labels, labels)
@@ -196,7 +214,7 @@ func (w *workerBuilder) machines() error {
 			"instanceId": m.InstanceID, "privateIp": m.PrivateIP,
 			"group": w.groupName.AsString(w.groupName.V), "key": pulumi.String(node.key),
 			"labels":   w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)),
-			"api":      pulumi.Map{"server": w.cluster.Server, "ca": w.cluster.CaCert, "cert": w.cluster.ClientCert, "key": pulumi.ToSecret(w.cluster.ClientKey)},
+			"api":      w.api(),
 			"deadline": w.deadline.AsString(w.deadline.V), "drain": w.drain,
 		}, &registered, w.undrainedWithCluster()...)
 		if err != nil {
@@ -204,8 +222,13 @@ func (w *workerBuilder) machines() error {
 		}
 		w.out.Machines[node.key], nodeNames[node.key] = m, registered.Name
 	}
-	w.out.NodeNames = nodeNames.ToStringMapOutput()
+	w.out.NodeNames, w.out.PoolName = nodeNames.ToStringMapOutput(), pulumi.String("").ToStringOutput()
 	return nil
+}
+
+// api is the deployer's access to the cluster's Nodes.
+func (w *workerBuilder) api() pulumi.Map {
+	return pulumi.Map{"server": w.cluster.Server, "ca": w.cluster.CaCert, "cert": w.cluster.ClientCert, "key": pulumi.ToSecret(w.cluster.ClientKey)}
 }
 
 // undrainedWithCluster skips the drain when the whole cluster goes: with nowhere to move to, a disruption budget would

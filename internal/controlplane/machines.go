@@ -12,7 +12,9 @@ import (
 )
 
 // Resources returns the resources for the plugin to serve.
-func Resources() []provider.Handler { return []provider.Handler{Plan, Machines, Guard, Certificate} }
+func Resources() []provider.Handler {
+	return []provider.Handler{Plan, Machines, Addons, Guard, Certificate}
+}
 
 // MachinesInputs say what the control plane should be.
 type MachinesInputs struct {
@@ -29,6 +31,8 @@ type MachinesInputs struct {
 	Sticky   bool   `json:"sticky"`
 	// AwaitReady is false when the user brings the CNI, without which no Node is Ready.
 	AwaitReady bool `json:"awaitReady"`
+	// CloudController says that the AWS cloud controller runs on the machines.
+	CloudController bool `json:"cloudController"`
 
 	// Running holds the addresses of all instances in the tier's security group.
 	Running []string `json:"running" provider:"nodiff"`
@@ -73,7 +77,7 @@ var Machines = provider.Resource[MachinesInputs, MachinesOutputs]{
 }
 
 // checkMachines compares with outputs, not old inputs, so that an upgrade that failed on its first node can be called off.
-func checkMachines(_ context.Context, call *provider.Call[MachinesInputs, MachinesOutputs]) error {
+func checkMachines(ctx context.Context, call *provider.Call[MachinesInputs, MachinesOutputs]) error {
 	old, in := call.Old, call.In
 	if old == nil {
 		return nil
@@ -83,7 +87,7 @@ func checkMachines(_ context.Context, call *provider.Call[MachinesInputs, Machin
 			return fmt.Errorf("kubernetesVersion: %q %w", in.KubernetesVersion, err)
 		}
 	}
-	return nil
+	return checkCloudController(ctx, call)
 }
 
 // readMachines never fails on a machine that is down, since a refresh is the first step in replacing it.

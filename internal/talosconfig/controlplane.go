@@ -28,6 +28,8 @@ type Cluster struct {
 	PodCIDR           string
 	ServiceCIDR       string
 	Secrets           *Secrets
+	// CloudController says that the AWS cloud controller initialises the Nodes.
+	CloudController bool
 }
 
 // PlaceholderCluster stands in for a cluster whose settings are not known yet. The version may be empty or invalid.
@@ -197,6 +199,9 @@ func (c Cluster) generate(kind machine.Type, options ...generate.Option) (config
 		cfg.MachineConfig.MachineInstall = nil
 		cfg.MachineConfig.MachineFeatures.StableHostname = nil //nolint:staticcheck // the contract sets this older field
 		cfg.ClusterConfig.ClusterAESCBCEncryptionSecret = onControlPlane(kind, c.Secrets.Secrets.AESCBCEncryptionSecret)
+		if c.CloudController {
+			useCloudController(cfg)
+		}
 		return nil
 	})
 }

@@ -126,6 +126,9 @@ func check(before tree, cfg config.Provider, rules []rule) error {
 			return err
 		}
 	}
+	if err := keepsCloudController(before, after, loaded); err != nil {
+		return err
+	}
 	if _, err := loaded.Validate(cloudMode{}, validation.WithLocal(), validation.WithStrict()); err != nil {
 		return fmt.Errorf("%w: %s", errRefused, oneLine(err))
 	}

@@ -44,7 +44,7 @@ type call = provider.Call[Inputs, Outputs]
 // the new one is in service before the old one is drained, and the old instance outlives its drain.
 func Resources() []provider.Handler {
 	groups := &groups{}
-	return []provider.Handler{provider.Resource[Inputs, Outputs]{
+	return []provider.Handler{Pool, provider.Resource[Inputs, Outputs]{
 		Token: NodeToken,
 		Check: func(_ context.Context, c *call) error {
 			if c.Known("group", "drain") {

@@ -1,0 +1,132 @@
+package awsaddons_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/internal/awsaddons"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+)
+
+// cluster is an API with Services, by name. A controller that works removes each one as it is deleted.
+type cluster struct {
+	awsaddons.API
+	services    map[string]string
+	down, works bool
+	deleted     []string
+}
+
+func newCluster() *cluster {
+	return &cluster{services: map[string]string{
+		"web":      `}, "spec": {"type": "LoadBalancer"}`,
+		"changed":  `, "finalizers": ["service.kubernetes.io/load-balancer-cleanup"]}, "spec": {"type": "ClusterIP"}`,
+		"plain":    `}, "spec": {"type": "NodePort"}`,
+		"classed":  `}, "spec": {"type": "LoadBalancer", "loadBalancerClass": "service.k8s.aws/nlb"}`,
+		"external": `, "annotations": {"service.beta.kubernetes.io/aws-load-balancer-type": "external"}}, "spec": {"type": "LoadBalancer"}`,
+	}}
+}
+
+func (c *cluster) Get(_ context.Context, path string, into any) error {
+	if c.down {
+		return errors.New("10.0.0.1:6443 does not answer")
+	}
+	items := []string{`{"spec": {"csi": {"driver": "ebs.csi.aws.com", "volumeHandle": "vol-1"}}}`}
+	if path == "/api/v1/services" {
+		items = nil
+		for _, name := range slices.Sorted(maps.Keys(c.services)) {
+			items = append(items, fmt.Sprintf(`{"metadata": {"namespace": "n", "name": %q%s}`, name, c.services[name]))
+		}
+	}
+	return json.Unmarshal([]byte(`{"items": [`+strings.Join(items, ",")+`]}`), into)
+}
+
+func (c *cluster) Delete(_ context.Context, path string) error {
+	if c.deleted = append(c.deleted, path); c.works {
+		delete(c.services, strings.TrimPrefix(path, "/api/v1/namespaces/n/services/"))
+	}
+	return nil
+}
+
+func farewell(t *testing.T, c *cluster, wait retry.Policy) (warnings string, err error) {
+	err = awsaddons.Farewell{
+		Settings: awsaddons.Settings{ClusterID: "demo-1"}, Wait: wait,
+		Warn: func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) },
+	}.Run(t.Context(), c)
+	return warnings, err
+}
+
+const (
+	tag     = "kubernetes.io/cluster/demo-1=owned"
+	forever = 1 << 60
+)
+
+func TestFarewellDeletesOnlyTheControllersServices(t *testing.T) {
+	c := newCluster()
+	c.works = true
+	warnings, err := farewell(t, c, retry.Policy{Deadline: forever})
+	if want := []string{"/api/v1/namespaces/n/services/changed", "/api/v1/namespaces/n/services/web"}; err != nil || !slices.Equal(c.deleted, want) {
+		t.Errorf("deleted %q, %v; want %q", c.deleted, err, want)
+	}
+	if !strings.Contains(warnings, "n/classed, n/external") || !strings.Contains(warnings, "vol-1 are kept") {
+		t.Errorf("the warnings do not say what is left: %s", warnings)
+	}
+}
+
+func TestFarewellKeepsTheClusterWhileALoadBalancerIsLeft(t *testing.T) {
+	if _, err := farewell(t, newCluster(), retry.Policy{}); err == nil || !strings.Contains(err.Error(), "n/changed, n/web") || !strings.Contains(err.Error(), tag) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFarewellLetsADeadClusterGo(t *testing.T) {
+	warnings, err := farewell(t, &cluster{down: true}, retry.Policy{Deadline: forever})
+	if err != nil || !strings.Contains(warnings, tag) || !strings.Contains(warnings, "10.0.0.1:6443") {
+		t.Errorf("got %v, and the warnings %q", err, warnings)
+	}
+}
+
+func TestTheControllerStaysUntilItIsKnownToBeUnused(t *testing.T) {
+	c := newCluster()
+	if err := awsaddons.CheckUnused(t.Context(), c); err == nil || !strings.Contains(err.Error(), "n/changed, n/web;") || len(c.deleted) > 0 {
+		t.Errorf("got %v, and deleted %q", err, c.deleted)
+	}
+	delete(c.services, "web")
+	delete(c.services, "changed")
+	if err := awsaddons.CheckUnused(t.Context(), c); err != nil {
+		t.Error(err)
+	}
+	if c.down = true; awsaddons.CheckUnused(t.Context(), c) == nil {
+		t.Error("an API that is down counts as one without Services")
+	}
+}
+
+func TestEverySupportedKubernetesHasItsController(t *testing.T) {
+	var checked int
+	for minor := range 100 {
+		version := fmt.Sprintf("1.%d.0", minor)
+		runsOn := func(talos int) bool {
+			name := fmt.Sprintf("1.%d.0", talos)
+			return talosconfig.CheckTalosVersion(name) == nil && talosconfig.CheckKubernetesVersion(version, name) == nil
+		}
+		for talos := range 50 {
+			if !runsOn(talos) {
+				continue
+			}
+			checked++
+			objects, err := awsaddons.Settings{CloudController: true, KubernetesVersion: version}.Objects()
+			if want := fmt.Sprintf("/cloud-controller-manager:v1.%d.", minor); err != nil || !strings.Contains(fmt.Sprint(objects), want) {
+				t.Errorf("Kubernetes %s has no image %s: %v", version, want, err)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no version is supported")
+	}
+}

@@ -1,0 +1,157 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/awsaddons"
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// AddonsInputs say which AWS controllers a cluster runs, and how to reach it.
+type AddonsInputs struct {
+	Settings awsaddons.Settings `json:"settings"`
+	// Digest sums up the manifests, so that a release with other ones applies them.
+	Digest string `json:"digest"`
+
+	Secrets  string `json:"secrets" provider:"nodiff"`
+	Balancer string `json:"balancer" provider:"nodiff"`
+	Deadline string `json:"deadline" provider:"nodiff"`
+}
+
+// AddonsOutputs record what may be in the cluster.
+type AddonsOutputs struct {
+	Paths []string `json:"paths"`
+	// Drift lists the objects that a refresh did not find.
+	Drift string `json:"drift"`
+}
+
+type addonsCall = provider.Call[AddonsInputs, AddonsOutputs]
+
+// Addons keeps the AWS controllers' manifests up to date, which Talos would only create. Every cluster has one, even with
+// nothing turned on: turning the controller off is then an update, and a delete always means that the whole cluster goes.
+var Addons = provider.Resource[AddonsInputs, AddonsOutputs]{
+	Token: "kubetier:internal:ControlPlaneAddons",
+	Check: checkAddons,
+	Stale: func(_ context.Context, call *addonsCall) string {
+		if call.Old.Drift != "" {
+			return "drift"
+		}
+		return ""
+	},
+	Apply:  applyAddons,
+	Read:   readAddons,
+	Delete: deleteAddons,
+}
+
+func frontAPI(secrets, balancer string) (*kube.Client, error) {
+	d, err := newDialer(secrets, balancer)
+	if err != nil {
+		return nil, err
+	}
+	return d.kube(d.front()), nil
+}
+
+func connectAddons(call *addonsCall) (*kube.Client, retry.Policy, error) {
+	api, err := frontAPI(call.In.Secrets, call.In.Balancer)
+	deadline, badDeadline := time.ParseDuration(call.In.Deadline)
+	return api, retry.Policy{Deadline: deadline, Spread: pollSpread, Status: call.Status}, errors.Join(err, badDeadline)
+}
+
+// checkCloudController runs before the machines change, since the controller would lose its role with them.
+func checkCloudController(ctx context.Context, call *provider.Call[MachinesInputs, MachinesOutputs]) error {
+	was := call.OldIn
+	if was == nil || !was.CloudController || call.In.CloudController || call.Old == nil || call.Old.ClusterUID == "" {
+		return nil
+	}
+	api, err := frontAPI(was.Secrets, was.Balancer)
+	if err != nil {
+		return err
+	}
+	return awsaddons.CheckUnused(ctx, api)
+}
+
+func checkAddons(ctx context.Context, call *addonsCall) error {
+	was := call.OldIn
+	if was == nil || !was.Settings.Volumes || call.In.Settings.Volumes {
+		return nil
+	}
+	api, err := frontAPI(was.Secrets, was.Balancer)
+	if err != nil {
+		return err
+	}
+	// It is no error, since that is also the way to a driver of the user's own. An API that is down fails the update.
+	if ids, _ := awsaddons.Volumes(ctx, api); len(ids) > 0 {
+		call.Warn("aws.volumes: without a driver, no pod can start with the volumes %s; their data is kept", strings.Join(ids, ", "))
+	}
+	return nil
+}
+
+func applyAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) {
+	objects, err := call.In.Settings.Objects()
+	if err != nil {
+		return nil, err
+	}
+	api, wait, err := connectAddons(call)
+	if err != nil {
+		return nil, err
+	}
+	var earlier []string
+	if call.Old != nil {
+		earlier = call.Old.Paths
+	}
+	out := &AddonsOutputs{Paths: slices.Sorted(maps.Keys(objects))}
+	err = wait.Until(ctx, func() error {
+		err := awsaddons.Install(ctx, api, objects, earlier)
+		if err == nil || kube.HasStatus(err, http.StatusUnprocessableEntity) || kube.HasStatus(err, http.StatusBadRequest) {
+			return err
+		}
+		return pending("the API to take the AWS controllers' manifests", err)
+	})
+	if err != nil {
+		out.Paths = slices.Compact(slices.Sorted(slices.Values(append(out.Paths, earlier...))))
+		return out, err
+	}
+	if !call.In.Settings.CloudController {
+		return out, nil
+	}
+	if err := wait.Until(ctx, func() error { return awsaddons.Initialised(ctx, api) }); err != nil {
+		return out, fmt.Errorf("%w. It needs the rights in the output awsPolicy, and node names that are EC2's private DNS names; "+
+			"see `kubectl -n kube-system logs daemonset/%s`", err, awsaddons.ControllerName)
+	}
+	return out, nil
+}
+
+// readAddons never fails on a cluster that is down, since a refresh is the first step in repairing it.
+func readAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) {
+	api, _, err := connectAddons(call)
+	if err != nil {
+		return nil, err
+	}
+	out := *call.Old
+	if missing, err := awsaddons.Missing(ctx, api, out.Paths); err != nil {
+		call.Warn("the AWS controllers' manifests were not checked: %v", err)
+	} else {
+		out.Drift = strings.Join(missing, ", ")
+	}
+	return &out, nil
+}
+
+func deleteAddons(ctx context.Context, call *addonsCall) error {
+	if !call.In.Settings.CloudController {
+		return nil
+	}
+	api, wait, err := connectAddons(call)
+	if err != nil {
+		return err
+	}
+	return awsaddons.Farewell{Settings: call.In.Settings, Wait: wait, Patience: guardPatience, Warn: call.Warn}.Run(ctx, api)
+}
