@@ -35,12 +35,36 @@ types:
           type: string
         description: Plugins to turn on, besides the defaults and NodeRestriction.
     type: object
+  kubetier:index:AwsIntegration:
+    description: AwsIntegration lets a cluster make load balancers and disks in AWS.
+    properties:
+      cloudController:
+        type: boolean
+        plain: true
+        description: Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+      defaultStorageClass:
+        type: boolean
+        description: Whether gp3 is the default StorageClass.
+        default: true
+      images:
+        type: object
+        additionalProperties:
+          type: string
+        description: Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+      volumes:
+        type: boolean
+        plain: true
+        description: Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+    type: object
   kubetier:index:ClusterRef:
     description: ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
     properties:
       anchor:
         type: string
         description: URN of a resource that is deleted only with the whole cluster.
+      awsClusterId:
+        type: string
+        description: The cluster's name in AWS tags, if it runs the cloud controller.
       caCert:
         type: string
         description: Certificate of the Kubernetes CA, in PEM.
@@ -114,14 +138,14 @@ types:
         type: integer
         description: How many of the group's workers are drained at once.
         default: 1
+      deadline:
+        type: string
+        description: How long one worker's drain may take.
+        default: 10m
       force:
         type: boolean
         description: Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
         default: false
-      timeout:
-        type: string
-        description: How long one worker's drain may take.
-        default: 10m
     type: object
   kubetier:index:EtcdAlarms:
     description: EtcdAlarms says whom the alarms tell.
@@ -293,6 +317,41 @@ types:
       - privateZoneId
       - privateZoneName
       - subnets
+  kubetier:index:Pool:
+    description: Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+    properties:
+      instanceRefresh:
+        type: boolean
+        description: Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        default: true
+      instanceTypes:
+        type: array
+        items:
+          type: string
+        description: EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+      maxSize:
+        type: integer
+        description: The most machines.
+      minSize:
+        type: integer
+        description: The fewest machines, and the number that a new pool starts with.
+      onDemandBase:
+        type: integer
+        description: How many machines are on demand even with spot.
+        default: 0
+      spot:
+        type: boolean
+        description: Whether the machines beyond onDemandBase are spot instances.
+        default: false
+      zones:
+        type: array
+        items:
+          type: string
+        description: Availability zones. The default is all of the network's.
+    type: object
+    required:
+      - minSize
+      - maxSize
   kubetier:index:PublicDNS:
     description: PublicDNS is a DNS record in a Route53 zone of yours.
     properties:
@@ -368,6 +427,12 @@ resources:
   kubetier:index:ControlPlane:
     description: ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
     properties:
+      awsClusterId:
+        type: string
+        description: With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+      awsPolicy:
+        type: string
+        description: With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
       endpoint:
         type: string
         description: URL of the Kubernetes API, as in the kubeconfig.
@@ -416,6 +481,8 @@ resources:
       - joinConfig
       - securityGroupId
       - workerSecurityGroupId
+      - awsClusterId
+      - awsPolicy
       - machines
     inputProperties:
       access:
@@ -440,6 +507,10 @@ resources:
         type: boolean
         description: Whether ordinary pods may run on the control-plane machines.
         default: false
+      aws:
+        $ref: '#/types/kubetier:index:AwsIntegration'
+        plain: true
+        description: Load balancers and disks from AWS.
       certSans:
         type: array
         items:
@@ -455,6 +526,10 @@ resources:
         items:
           type: string
         description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+      deadline:
+        type: string
+        description: How long any one wait for a machine may take.
+        default: 10m
       disk:
         $ref: '#/types/kubetier:index:Disk'
         plain: true
@@ -477,7 +552,7 @@ resources:
         description: Manifests that Talos applies in the same way, as YAML by name.
       instanceProfile:
         type: string
-        description: Name of an IAM instance profile for the machines. By default they have none.
+        description: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
       instanceType:
         type: string
         description: EC2 instance type. A change replaces the machines, one at a time.
@@ -539,10 +614,6 @@ resources:
       talosVersion:
         type: string
         description: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
-      timeout:
-        type: string
-        description: How long any one wait for a machine may take.
-        default: 10m
     requiredInputs:
       - talosVersion
       - kubernetesVersion
@@ -787,10 +858,14 @@ resources:
         additionalProperties:
           type: string
         description: The names of their Kubernetes Nodes, by name.
+      poolName:
+        type: string
+        description: Name of a pool's Auto Scaling group. A pool lists no machines.
     type: object
     required:
       - machines
       - nodeNames
+      - poolName
     inputProperties:
       cluster:
         $ref: '#/types/kubetier:index:ClusterRef'
@@ -801,6 +876,10 @@ resources:
         items:
           type: string
         description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+      deadline:
+        type: string
+        description: How long a new worker may take to join.
+        default: 10m
       disk:
         $ref: '#/types/kubetier:index:Disk'
         plain: true
@@ -837,6 +916,10 @@ resources:
           plain: true
         plain: true
         description: The machines, by name. The name is the identity.
+      pool:
+        $ref: '#/types/kubetier:index:Pool'
+        plain: true
+        description: An Auto Scaling group, in place of nodes.
       securityGroupIds:
         type: array
         items:
@@ -855,11 +938,6 @@ resources:
       talosVersion:
         type: string
         description: Talos release. The default is the control plane's; set it to upgrade this group at another time.
-      timeout:
-        type: string
-        description: How long a new worker may take to join.
-        default: 10m
     requiredInputs:
       - cluster
-      - nodes
     isComponent: true

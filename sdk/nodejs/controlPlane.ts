@@ -26,6 +26,14 @@ export class ControlPlane extends pulumi.ComponentResource {
     }
 
     /**
+     * With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+     */
+    declare public /*out*/ readonly awsClusterId: pulumi.Output<string>;
+    /**
+     * With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+     */
+    declare public /*out*/ readonly awsPolicy: pulumi.Output<string>;
+    /**
      * URL of the Kubernetes API, as in the kubeconfig.
      */
     declare public /*out*/ readonly endpoint: pulumi.Output<string>;
@@ -97,9 +105,11 @@ export class ControlPlane extends pulumi.ComponentResource {
             resourceInputs["admissionPlugins"] = args?.admissionPlugins;
             resourceInputs["allocateNodeCidrs"] = (args?.allocateNodeCidrs) ?? true;
             resourceInputs["allowScheduling"] = (args?.allowScheduling) ?? false;
+            resourceInputs["aws"] = args ? (args.aws ? inputs.awsIntegrationArgsProvideDefaults(args.aws) : undefined) : undefined;
             resourceInputs["certSans"] = args?.certSans;
             resourceInputs["cni"] = (args?.cni) ?? "flannel";
             resourceInputs["configPatches"] = args?.configPatches;
+            resourceInputs["deadline"] = (args?.deadline) ?? "10m";
             resourceInputs["disk"] = args?.disk;
             resourceInputs["etcd"] = args?.etcd;
             resourceInputs["extraManifests"] = args?.extraManifests;
@@ -121,7 +131,8 @@ export class ControlPlane extends pulumi.ComponentResource {
             resourceInputs["stickiness"] = (args?.stickiness) ?? false;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["talosVersion"] = args?.talosVersion;
-            resourceInputs["timeout"] = (args?.timeout) ?? "10m";
+            resourceInputs["awsClusterId"] = undefined /*out*/;
+            resourceInputs["awsPolicy"] = undefined /*out*/;
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["internalEndpoint"] = undefined /*out*/;
             resourceInputs["joinConfig"] = undefined /*out*/;
@@ -132,6 +143,8 @@ export class ControlPlane extends pulumi.ComponentResource {
             resourceInputs["talosconfig"] = undefined /*out*/;
             resourceInputs["workerSecurityGroupId"] = undefined /*out*/;
         } else {
+            resourceInputs["awsClusterId"] = undefined /*out*/;
+            resourceInputs["awsPolicy"] = undefined /*out*/;
             resourceInputs["endpoint"] = undefined /*out*/;
             resourceInputs["internalEndpoint"] = undefined /*out*/;
             resourceInputs["joinConfig"] = undefined /*out*/;
@@ -175,6 +188,10 @@ export interface ControlPlaneArgs {
      */
     allowScheduling?: pulumi.Input<boolean | undefined>;
     /**
+     * Load balancers and disks from AWS.
+     */
+    aws?: inputs.AwsIntegrationArgs;
+    /**
      * Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
      */
     certSans?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -186,6 +203,10 @@ export interface ControlPlaneArgs {
      * Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
      */
     configPatches?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * How long any one wait for a machine may take.
+     */
+    deadline?: pulumi.Input<string | undefined>;
     /**
      * The machines' disk.
      */
@@ -207,7 +228,7 @@ export interface ControlPlaneArgs {
      */
     inlineManifests?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Name of an IAM instance profile for the machines. By default they have none.
+     * Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
      */
     instanceProfile?: pulumi.Input<string | undefined>;
     /**
@@ -270,8 +291,4 @@ export interface ControlPlaneArgs {
      * Talos release, such as v1.12.6. A change replaces the machines, one at a time.
      */
     talosVersion: pulumi.Input<string>;
-    /**
-     * How long any one wait for a machine may take.
-     */
-    timeout?: pulumi.Input<string | undefined>;
 }

@@ -33,6 +33,10 @@ export class WorkerGroup extends pulumi.ComponentResource {
      * The names of their Kubernetes Nodes, by name.
      */
     declare public /*out*/ readonly nodeNames: pulumi.Output<{[key: string]: string}>;
+    /**
+     * Name of a pool's Auto Scaling group. A pool lists no machines.
+     */
+    declare public /*out*/ readonly poolName: pulumi.Output<string>;
 
     /**
      * Create a WorkerGroup resource with the given unique name, arguments, and options.
@@ -48,11 +52,9 @@ export class WorkerGroup extends pulumi.ComponentResource {
             if (args?.cluster === undefined && !opts.urn) {
                 throw new Error("Missing required property 'cluster'");
             }
-            if (args?.nodes === undefined && !opts.urn) {
-                throw new Error("Missing required property 'nodes'");
-            }
             resourceInputs["cluster"] = args?.cluster ? pulumi.secret(args.cluster) : undefined;
             resourceInputs["configPatches"] = args?.configPatches;
+            resourceInputs["deadline"] = (args?.deadline) ?? "10m";
             resourceInputs["disk"] = args?.disk;
             resourceInputs["drain"] = args ? (args.drain ? inputs.drainArgsProvideDefaults(args.drain) : undefined) : undefined;
             resourceInputs["image"] = args?.image;
@@ -62,16 +64,18 @@ export class WorkerGroup extends pulumi.ComponentResource {
             resourceInputs["labels"] = args?.labels;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodes"] = args?.nodes;
+            resourceInputs["pool"] = args ? (args.pool ? inputs.poolArgsProvideDefaults(args.pool) : undefined) : undefined;
             resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["taints"] = args?.taints;
             resourceInputs["talosVersion"] = args?.talosVersion;
-            resourceInputs["timeout"] = (args?.timeout) ?? "10m";
             resourceInputs["machines"] = undefined /*out*/;
             resourceInputs["nodeNames"] = undefined /*out*/;
+            resourceInputs["poolName"] = undefined /*out*/;
         } else {
             resourceInputs["machines"] = undefined /*out*/;
             resourceInputs["nodeNames"] = undefined /*out*/;
+            resourceInputs["poolName"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         super(WorkerGroup.__pulumiType, name, resourceInputs, opts, true /*remote*/);
@@ -90,6 +94,10 @@ export interface WorkerGroupArgs {
      * Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
      */
     configPatches?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * How long a new worker may take to join.
+     */
+    deadline?: pulumi.Input<string | undefined>;
     /**
      * The machines' disk.
      */
@@ -125,7 +133,11 @@ export interface WorkerGroupArgs {
     /**
      * The machines, by name. The name is the identity.
      */
-    nodes: {[key: string]: inputs.TalosNodeArgs};
+    nodes?: {[key: string]: inputs.TalosNodeArgs};
+    /**
+     * An Auto Scaling group, in place of nodes.
+     */
+    pool?: inputs.PoolArgs;
     /**
      * IDs of further security groups for the machines.
      */
@@ -142,8 +154,4 @@ export interface WorkerGroupArgs {
      * Talos release. The default is the control plane's; set it to upgrade this group at another time.
      */
     talosVersion?: pulumi.Input<string | undefined>;
-    /**
-     * How long a new worker may take to join.
-     */
-    timeout?: pulumi.Input<string | undefined>;
 }

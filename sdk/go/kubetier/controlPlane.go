@@ -16,6 +16,10 @@ import (
 type ControlPlane struct {
 	pulumi.ResourceState
 
+	// With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+	AwsClusterId pulumi.StringOutput `pulumi:"awsClusterId"`
+	// With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+	AwsPolicy pulumi.StringOutput `pulumi:"awsPolicy"`
 	// URL of the Kubernetes API, as in the kubeconfig.
 	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
 	// URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
@@ -70,9 +74,15 @@ func NewControlPlane(ctx *pulumi.Context,
 	if args.AllowScheduling == nil {
 		args.AllowScheduling = pulumi.BoolPtr(false)
 	}
+	if args.Aws != nil {
+		args.Aws = args.Aws.Defaults()
+	}
 	if args.Cni == nil {
 		cni_ := Cni("flannel")
 		args.Cni = &cni_
+	}
+	if args.Deadline == nil {
+		args.Deadline = pulumi.StringPtr("10m")
 	}
 	if args.InstanceType == nil {
 		args.InstanceType = pulumi.StringPtr("m7i.large")
@@ -91,9 +101,6 @@ func NewControlPlane(ctx *pulumi.Context,
 	}
 	if args.Stickiness == nil {
 		args.Stickiness = pulumi.BoolPtr(false)
-	}
-	if args.Timeout == nil {
-		args.Timeout = pulumi.StringPtr("10m")
 	}
 	if args.Secrets != nil {
 		args.Secrets = pulumi.ToSecret(args.Secrets).(pulumi.StringPtrInput)
@@ -126,12 +133,16 @@ type controlPlaneArgs struct {
 	AllocateNodeCidrs *bool `pulumi:"allocateNodeCidrs"`
 	// Whether ordinary pods may run on the control-plane machines.
 	AllowScheduling *bool `pulumi:"allowScheduling"`
+	// Load balancers and disks from AWS.
+	Aws *AwsIntegration `pulumi:"aws"`
 	// Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
 	CertSans []string `pulumi:"certSans"`
 	// The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
 	Cni *Cni `pulumi:"cni"`
 	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
 	ConfigPatches []string `pulumi:"configPatches"`
+	// How long any one wait for a machine may take.
+	Deadline *string `pulumi:"deadline"`
 	// The machines' disk.
 	Disk *Disk `pulumi:"disk"`
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
@@ -142,7 +153,7 @@ type controlPlaneArgs struct {
 	Image *string `pulumi:"image"`
 	// Manifests that Talos applies in the same way, as YAML by name.
 	InlineManifests map[string]string `pulumi:"inlineManifests"`
-	// Name of an IAM instance profile for the machines. By default they have none.
+	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
 	InstanceProfile *string `pulumi:"instanceProfile"`
 	// EC2 instance type. A change replaces the machines, one at a time.
 	InstanceType *string `pulumi:"instanceType"`
@@ -174,8 +185,6 @@ type controlPlaneArgs struct {
 	Tags map[string]string `pulumi:"tags"`
 	// Talos release, such as v1.12.6. A change replaces the machines, one at a time.
 	TalosVersion string `pulumi:"talosVersion"`
-	// How long any one wait for a machine may take.
-	Timeout *string `pulumi:"timeout"`
 }
 
 // The set of arguments for constructing a ControlPlane resource.
@@ -190,12 +199,16 @@ type ControlPlaneArgs struct {
 	AllocateNodeCidrs pulumi.BoolPtrInput
 	// Whether ordinary pods may run on the control-plane machines.
 	AllowScheduling pulumi.BoolPtrInput
+	// Load balancers and disks from AWS.
+	Aws *AwsIntegrationArgs
 	// Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
 	CertSans pulumi.StringArrayInput
 	// The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
 	Cni *Cni
 	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
 	ConfigPatches pulumi.StringArrayInput
+	// How long any one wait for a machine may take.
+	Deadline pulumi.StringPtrInput
 	// The machines' disk.
 	Disk *DiskArgs
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
@@ -206,7 +219,7 @@ type ControlPlaneArgs struct {
 	Image pulumi.StringPtrInput
 	// Manifests that Talos applies in the same way, as YAML by name.
 	InlineManifests pulumi.StringMapInput
-	// Name of an IAM instance profile for the machines. By default they have none.
+	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
 	InstanceProfile pulumi.StringPtrInput
 	// EC2 instance type. A change replaces the machines, one at a time.
 	InstanceType pulumi.StringPtrInput
@@ -238,8 +251,6 @@ type ControlPlaneArgs struct {
 	Tags pulumi.StringMapInput
 	// Talos release, such as v1.12.6. A change replaces the machines, one at a time.
 	TalosVersion pulumi.StringInput
-	// How long any one wait for a machine may take.
-	Timeout pulumi.StringPtrInput
 }
 
 func (ControlPlaneArgs) ElementType() reflect.Type {
@@ -277,6 +288,16 @@ func (o ControlPlaneOutput) ToControlPlaneOutput() ControlPlaneOutput {
 
 func (o ControlPlaneOutput) ToControlPlaneOutputWithContext(ctx context.Context) ControlPlaneOutput {
 	return o
+}
+
+// With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+func (o ControlPlaneOutput) AwsClusterId() pulumi.StringOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AwsClusterId }).(pulumi.StringOutput)
+}
+
+// With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+func (o ControlPlaneOutput) AwsPolicy() pulumi.StringOutput {
+	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AwsPolicy }).(pulumi.StringOutput)
 }
 
 // URL of the Kubernetes API, as in the kubeconfig.

@@ -191,10 +191,233 @@ func (o AdmissionPluginsPtrOutput) Enable() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
+// AwsIntegration lets a cluster make load balancers and disks in AWS.
+type AwsIntegration struct {
+	// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+	CloudController *bool `pulumi:"cloudController"`
+	// Whether gp3 is the default StorageClass.
+	DefaultStorageClass *bool `pulumi:"defaultStorageClass"`
+	// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+	Images map[string]string `pulumi:"images"`
+	// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+	Volumes *bool `pulumi:"volumes"`
+}
+
+// Defaults sets the appropriate defaults for AwsIntegration
+func (val *AwsIntegration) Defaults() *AwsIntegration {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.DefaultStorageClass == nil {
+		defaultStorageClass_ := true
+		tmp.DefaultStorageClass = &defaultStorageClass_
+	}
+	return &tmp
+}
+
+// AwsIntegrationInput is an input type that accepts AwsIntegrationArgs and AwsIntegrationOutput values.
+// You can construct a concrete instance of `AwsIntegrationInput` via:
+//
+//	AwsIntegrationArgs{...}
+type AwsIntegrationInput interface {
+	pulumi.Input
+
+	ToAwsIntegrationOutput() AwsIntegrationOutput
+	ToAwsIntegrationOutputWithContext(context.Context) AwsIntegrationOutput
+}
+
+// AwsIntegration lets a cluster make load balancers and disks in AWS.
+type AwsIntegrationArgs struct {
+	// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+	CloudController *bool `pulumi:"cloudController"`
+	// Whether gp3 is the default StorageClass.
+	DefaultStorageClass pulumi.BoolPtrInput `pulumi:"defaultStorageClass"`
+	// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+	Images pulumi.StringMapInput `pulumi:"images"`
+	// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+	Volumes *bool `pulumi:"volumes"`
+}
+
+// Defaults sets the appropriate defaults for AwsIntegrationArgs
+func (val *AwsIntegrationArgs) Defaults() *AwsIntegrationArgs {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.DefaultStorageClass == nil {
+		tmp.DefaultStorageClass = pulumi.BoolPtr(true)
+	}
+	return &tmp
+}
+func (AwsIntegrationArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AwsIntegration)(nil)).Elem()
+}
+
+func (i AwsIntegrationArgs) ToAwsIntegrationOutput() AwsIntegrationOutput {
+	return i.ToAwsIntegrationOutputWithContext(context.Background())
+}
+
+func (i AwsIntegrationArgs) ToAwsIntegrationOutputWithContext(ctx context.Context) AwsIntegrationOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AwsIntegrationOutput)
+}
+
+func (i AwsIntegrationArgs) ToAwsIntegrationPtrOutput() AwsIntegrationPtrOutput {
+	return i.ToAwsIntegrationPtrOutputWithContext(context.Background())
+}
+
+func (i AwsIntegrationArgs) ToAwsIntegrationPtrOutputWithContext(ctx context.Context) AwsIntegrationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AwsIntegrationOutput).ToAwsIntegrationPtrOutputWithContext(ctx)
+}
+
+// AwsIntegrationPtrInput is an input type that accepts AwsIntegrationArgs, AwsIntegrationPtr and AwsIntegrationPtrOutput values.
+// You can construct a concrete instance of `AwsIntegrationPtrInput` via:
+//
+//	        AwsIntegrationArgs{...}
+//
+//	or:
+//
+//	        nil
+type AwsIntegrationPtrInput interface {
+	pulumi.Input
+
+	ToAwsIntegrationPtrOutput() AwsIntegrationPtrOutput
+	ToAwsIntegrationPtrOutputWithContext(context.Context) AwsIntegrationPtrOutput
+}
+
+type awsIntegrationPtrType AwsIntegrationArgs
+
+func AwsIntegrationPtr(v *AwsIntegrationArgs) AwsIntegrationPtrInput {
+	return (*awsIntegrationPtrType)(v)
+}
+
+func (*awsIntegrationPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AwsIntegration)(nil)).Elem()
+}
+
+func (i *awsIntegrationPtrType) ToAwsIntegrationPtrOutput() AwsIntegrationPtrOutput {
+	return i.ToAwsIntegrationPtrOutputWithContext(context.Background())
+}
+
+func (i *awsIntegrationPtrType) ToAwsIntegrationPtrOutputWithContext(ctx context.Context) AwsIntegrationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AwsIntegrationPtrOutput)
+}
+
+// AwsIntegration lets a cluster make load balancers and disks in AWS.
+type AwsIntegrationOutput struct{ *pulumi.OutputState }
+
+func (AwsIntegrationOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AwsIntegration)(nil)).Elem()
+}
+
+func (o AwsIntegrationOutput) ToAwsIntegrationOutput() AwsIntegrationOutput {
+	return o
+}
+
+func (o AwsIntegrationOutput) ToAwsIntegrationOutputWithContext(ctx context.Context) AwsIntegrationOutput {
+	return o
+}
+
+func (o AwsIntegrationOutput) ToAwsIntegrationPtrOutput() AwsIntegrationPtrOutput {
+	return o.ToAwsIntegrationPtrOutputWithContext(context.Background())
+}
+
+func (o AwsIntegrationOutput) ToAwsIntegrationPtrOutputWithContext(ctx context.Context) AwsIntegrationPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AwsIntegration) *AwsIntegration {
+		return &v
+	}).(AwsIntegrationPtrOutput)
+}
+
+// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+func (o AwsIntegrationOutput) CloudController() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AwsIntegration) *bool { return v.CloudController }).(pulumi.BoolPtrOutput)
+}
+
+// Whether gp3 is the default StorageClass.
+func (o AwsIntegrationOutput) DefaultStorageClass() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AwsIntegration) *bool { return v.DefaultStorageClass }).(pulumi.BoolPtrOutput)
+}
+
+// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+func (o AwsIntegrationOutput) Images() pulumi.StringMapOutput {
+	return o.ApplyT(func(v AwsIntegration) map[string]string { return v.Images }).(pulumi.StringMapOutput)
+}
+
+// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+func (o AwsIntegrationOutput) Volumes() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v AwsIntegration) *bool { return v.Volumes }).(pulumi.BoolPtrOutput)
+}
+
+type AwsIntegrationPtrOutput struct{ *pulumi.OutputState }
+
+func (AwsIntegrationPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AwsIntegration)(nil)).Elem()
+}
+
+func (o AwsIntegrationPtrOutput) ToAwsIntegrationPtrOutput() AwsIntegrationPtrOutput {
+	return o
+}
+
+func (o AwsIntegrationPtrOutput) ToAwsIntegrationPtrOutputWithContext(ctx context.Context) AwsIntegrationPtrOutput {
+	return o
+}
+
+func (o AwsIntegrationPtrOutput) Elem() AwsIntegrationOutput {
+	return o.ApplyT(func(v *AwsIntegration) AwsIntegration {
+		if v != nil {
+			return *v
+		}
+		var ret AwsIntegration
+		return ret
+	}).(AwsIntegrationOutput)
+}
+
+// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+func (o AwsIntegrationPtrOutput) CloudController() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AwsIntegration) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.CloudController
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Whether gp3 is the default StorageClass.
+func (o AwsIntegrationPtrOutput) DefaultStorageClass() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AwsIntegration) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.DefaultStorageClass
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+func (o AwsIntegrationPtrOutput) Images() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *AwsIntegration) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Images
+	}).(pulumi.StringMapOutput)
+}
+
+// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+func (o AwsIntegrationPtrOutput) Volumes() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *AwsIntegration) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Volumes
+	}).(pulumi.BoolPtrOutput)
+}
+
 // ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 type ClusterRef struct {
 	// URN of a resource that is deleted only with the whole cluster.
 	Anchor string `pulumi:"anchor"`
+	// The cluster's name in AWS tags, if it runs the cloud controller.
+	AwsClusterId *string `pulumi:"awsClusterId"`
 	// Certificate of the Kubernetes CA, in PEM.
 	CaCert string `pulumi:"caCert"`
 	// A client certificate that may label, drain and delete Nodes, in PEM.
@@ -232,6 +455,8 @@ type ClusterRefInput interface {
 type ClusterRefArgs struct {
 	// URN of a resource that is deleted only with the whole cluster.
 	Anchor pulumi.StringInput `pulumi:"anchor"`
+	// The cluster's name in AWS tags, if it runs the cloud controller.
+	AwsClusterId pulumi.StringPtrInput `pulumi:"awsClusterId"`
 	// Certificate of the Kubernetes CA, in PEM.
 	CaCert pulumi.StringInput `pulumi:"caCert"`
 	// A client certificate that may label, drain and delete Nodes, in PEM.
@@ -284,6 +509,11 @@ func (o ClusterRefOutput) ToClusterRefOutputWithContext(ctx context.Context) Clu
 // URN of a resource that is deleted only with the whole cluster.
 func (o ClusterRefOutput) Anchor() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.Anchor }).(pulumi.StringOutput)
+}
+
+// The cluster's name in AWS tags, if it runs the cloud controller.
+func (o ClusterRefOutput) AwsClusterId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterRef) *string { return v.AwsClusterId }).(pulumi.StringPtrOutput)
 }
 
 // Certificate of the Kubernetes CA, in PEM.
@@ -537,10 +767,10 @@ func (o DiskPtrOutput) Throughput() pulumi.IntPtrOutput {
 type Drain struct {
 	// How many of the group's workers are drained at once.
 	BatchSize *int `pulumi:"batchSize"`
+	// How long one worker's drain may take.
+	Deadline *string `pulumi:"deadline"`
 	// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
 	Force *bool `pulumi:"force"`
-	// How long one worker's drain may take.
-	Timeout *string `pulumi:"timeout"`
 }
 
 // Defaults sets the appropriate defaults for Drain
@@ -553,13 +783,13 @@ func (val *Drain) Defaults() *Drain {
 		batchSize_ := 1
 		tmp.BatchSize = &batchSize_
 	}
+	if tmp.Deadline == nil {
+		deadline_ := "10m"
+		tmp.Deadline = &deadline_
+	}
 	if tmp.Force == nil {
 		force_ := false
 		tmp.Force = &force_
-	}
-	if tmp.Timeout == nil {
-		timeout_ := "10m"
-		tmp.Timeout = &timeout_
 	}
 	return &tmp
 }
@@ -579,10 +809,10 @@ type DrainInput interface {
 type DrainArgs struct {
 	// How many of the group's workers are drained at once.
 	BatchSize pulumi.IntPtrInput `pulumi:"batchSize"`
+	// How long one worker's drain may take.
+	Deadline pulumi.StringPtrInput `pulumi:"deadline"`
 	// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
-	// How long one worker's drain may take.
-	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 }
 
 // Defaults sets the appropriate defaults for DrainArgs
@@ -594,11 +824,11 @@ func (val *DrainArgs) Defaults() *DrainArgs {
 	if tmp.BatchSize == nil {
 		tmp.BatchSize = pulumi.IntPtr(1)
 	}
+	if tmp.Deadline == nil {
+		tmp.Deadline = pulumi.StringPtr("10m")
+	}
 	if tmp.Force == nil {
 		tmp.Force = pulumi.BoolPtr(false)
-	}
-	if tmp.Timeout == nil {
-		tmp.Timeout = pulumi.StringPtr("10m")
 	}
 	return &tmp
 }
@@ -685,14 +915,14 @@ func (o DrainOutput) BatchSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Drain) *int { return v.BatchSize }).(pulumi.IntPtrOutput)
 }
 
+// How long one worker's drain may take.
+func (o DrainOutput) Deadline() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v Drain) *string { return v.Deadline }).(pulumi.StringPtrOutput)
+}
+
 // Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
 func (o DrainOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Drain) *bool { return v.Force }).(pulumi.BoolPtrOutput)
-}
-
-// How long one worker's drain may take.
-func (o DrainOutput) Timeout() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v Drain) *string { return v.Timeout }).(pulumi.StringPtrOutput)
 }
 
 type DrainPtrOutput struct{ *pulumi.OutputState }
@@ -729,6 +959,16 @@ func (o DrainPtrOutput) BatchSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// How long one worker's drain may take.
+func (o DrainPtrOutput) Deadline() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Drain) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Deadline
+	}).(pulumi.StringPtrOutput)
+}
+
 // Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
 func (o DrainPtrOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Drain) *bool {
@@ -737,16 +977,6 @@ func (o DrainPtrOutput) Force() pulumi.BoolPtrOutput {
 		}
 		return v.Force
 	}).(pulumi.BoolPtrOutput)
-}
-
-// How long one worker's drain may take.
-func (o DrainPtrOutput) Timeout() pulumi.StringPtrOutput {
-	return o.ApplyT(func(v *Drain) *string {
-		if v == nil {
-			return nil
-		}
-		return v.Timeout
-	}).(pulumi.StringPtrOutput)
 }
 
 // EtcdAlarms says whom the alarms tell.
@@ -1899,6 +2129,298 @@ func (o NetworkRefOutput) VpcId() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkRef) string { return v.VpcId }).(pulumi.StringOutput)
 }
 
+// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+type Pool struct {
+	// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+	InstanceRefresh *bool `pulumi:"instanceRefresh"`
+	// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+	InstanceTypes []string `pulumi:"instanceTypes"`
+	// The most machines.
+	MaxSize int `pulumi:"maxSize"`
+	// The fewest machines, and the number that a new pool starts with.
+	MinSize int `pulumi:"minSize"`
+	// How many machines are on demand even with spot.
+	OnDemandBase *int `pulumi:"onDemandBase"`
+	// Whether the machines beyond onDemandBase are spot instances.
+	Spot *bool `pulumi:"spot"`
+	// Availability zones. The default is all of the network's.
+	Zones []string `pulumi:"zones"`
+}
+
+// Defaults sets the appropriate defaults for Pool
+func (val *Pool) Defaults() *Pool {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.InstanceRefresh == nil {
+		instanceRefresh_ := true
+		tmp.InstanceRefresh = &instanceRefresh_
+	}
+	if tmp.OnDemandBase == nil {
+		onDemandBase_ := 0
+		tmp.OnDemandBase = &onDemandBase_
+	}
+	if tmp.Spot == nil {
+		spot_ := false
+		tmp.Spot = &spot_
+	}
+	return &tmp
+}
+
+// PoolInput is an input type that accepts PoolArgs and PoolOutput values.
+// You can construct a concrete instance of `PoolInput` via:
+//
+//	PoolArgs{...}
+type PoolInput interface {
+	pulumi.Input
+
+	ToPoolOutput() PoolOutput
+	ToPoolOutputWithContext(context.Context) PoolOutput
+}
+
+// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+type PoolArgs struct {
+	// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+	InstanceRefresh pulumi.BoolPtrInput `pulumi:"instanceRefresh"`
+	// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
+	// The most machines.
+	MaxSize pulumi.IntInput `pulumi:"maxSize"`
+	// The fewest machines, and the number that a new pool starts with.
+	MinSize pulumi.IntInput `pulumi:"minSize"`
+	// How many machines are on demand even with spot.
+	OnDemandBase pulumi.IntPtrInput `pulumi:"onDemandBase"`
+	// Whether the machines beyond onDemandBase are spot instances.
+	Spot pulumi.BoolPtrInput `pulumi:"spot"`
+	// Availability zones. The default is all of the network's.
+	Zones pulumi.StringArrayInput `pulumi:"zones"`
+}
+
+// Defaults sets the appropriate defaults for PoolArgs
+func (val *PoolArgs) Defaults() *PoolArgs {
+	if val == nil {
+		return nil
+	}
+	tmp := *val
+	if tmp.InstanceRefresh == nil {
+		tmp.InstanceRefresh = pulumi.BoolPtr(true)
+	}
+	if tmp.OnDemandBase == nil {
+		tmp.OnDemandBase = pulumi.IntPtr(0)
+	}
+	if tmp.Spot == nil {
+		tmp.Spot = pulumi.BoolPtr(false)
+	}
+	return &tmp
+}
+func (PoolArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*Pool)(nil)).Elem()
+}
+
+func (i PoolArgs) ToPoolOutput() PoolOutput {
+	return i.ToPoolOutputWithContext(context.Background())
+}
+
+func (i PoolArgs) ToPoolOutputWithContext(ctx context.Context) PoolOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolOutput)
+}
+
+func (i PoolArgs) ToPoolPtrOutput() PoolPtrOutput {
+	return i.ToPoolPtrOutputWithContext(context.Background())
+}
+
+func (i PoolArgs) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolOutput).ToPoolPtrOutputWithContext(ctx)
+}
+
+// PoolPtrInput is an input type that accepts PoolArgs, PoolPtr and PoolPtrOutput values.
+// You can construct a concrete instance of `PoolPtrInput` via:
+//
+//	        PoolArgs{...}
+//
+//	or:
+//
+//	        nil
+type PoolPtrInput interface {
+	pulumi.Input
+
+	ToPoolPtrOutput() PoolPtrOutput
+	ToPoolPtrOutputWithContext(context.Context) PoolPtrOutput
+}
+
+type poolPtrType PoolArgs
+
+func PoolPtr(v *PoolArgs) PoolPtrInput {
+	return (*poolPtrType)(v)
+}
+
+func (*poolPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**Pool)(nil)).Elem()
+}
+
+func (i *poolPtrType) ToPoolPtrOutput() PoolPtrOutput {
+	return i.ToPoolPtrOutputWithContext(context.Background())
+}
+
+func (i *poolPtrType) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PoolPtrOutput)
+}
+
+// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+type PoolOutput struct{ *pulumi.OutputState }
+
+func (PoolOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Pool)(nil)).Elem()
+}
+
+func (o PoolOutput) ToPoolOutput() PoolOutput {
+	return o
+}
+
+func (o PoolOutput) ToPoolOutputWithContext(ctx context.Context) PoolOutput {
+	return o
+}
+
+func (o PoolOutput) ToPoolPtrOutput() PoolPtrOutput {
+	return o.ToPoolPtrOutputWithContext(context.Background())
+}
+
+func (o PoolOutput) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Pool) *Pool {
+		return &v
+	}).(PoolPtrOutput)
+}
+
+// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+func (o PoolOutput) InstanceRefresh() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Pool) *bool { return v.InstanceRefresh }).(pulumi.BoolPtrOutput)
+}
+
+// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+func (o PoolOutput) InstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Pool) []string { return v.InstanceTypes }).(pulumi.StringArrayOutput)
+}
+
+// The most machines.
+func (o PoolOutput) MaxSize() pulumi.IntOutput {
+	return o.ApplyT(func(v Pool) int { return v.MaxSize }).(pulumi.IntOutput)
+}
+
+// The fewest machines, and the number that a new pool starts with.
+func (o PoolOutput) MinSize() pulumi.IntOutput {
+	return o.ApplyT(func(v Pool) int { return v.MinSize }).(pulumi.IntOutput)
+}
+
+// How many machines are on demand even with spot.
+func (o PoolOutput) OnDemandBase() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v Pool) *int { return v.OnDemandBase }).(pulumi.IntPtrOutput)
+}
+
+// Whether the machines beyond onDemandBase are spot instances.
+func (o PoolOutput) Spot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v Pool) *bool { return v.Spot }).(pulumi.BoolPtrOutput)
+}
+
+// Availability zones. The default is all of the network's.
+func (o PoolOutput) Zones() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Pool) []string { return v.Zones }).(pulumi.StringArrayOutput)
+}
+
+type PoolPtrOutput struct{ *pulumi.OutputState }
+
+func (PoolPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Pool)(nil)).Elem()
+}
+
+func (o PoolPtrOutput) ToPoolPtrOutput() PoolPtrOutput {
+	return o
+}
+
+func (o PoolPtrOutput) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOutput {
+	return o
+}
+
+func (o PoolPtrOutput) Elem() PoolOutput {
+	return o.ApplyT(func(v *Pool) Pool {
+		if v != nil {
+			return *v
+		}
+		var ret Pool
+		return ret
+	}).(PoolOutput)
+}
+
+// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+func (o PoolPtrOutput) InstanceRefresh() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Pool) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceRefresh
+	}).(pulumi.BoolPtrOutput)
+}
+
+// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+func (o PoolPtrOutput) InstanceTypes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Pool) []string {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceTypes
+	}).(pulumi.StringArrayOutput)
+}
+
+// The most machines.
+func (o PoolPtrOutput) MaxSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Pool) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MaxSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// The fewest machines, and the number that a new pool starts with.
+func (o PoolPtrOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Pool) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MinSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// How many machines are on demand even with spot.
+func (o PoolPtrOutput) OnDemandBase() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *Pool) *int {
+		if v == nil {
+			return nil
+		}
+		return v.OnDemandBase
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether the machines beyond onDemandBase are spot instances.
+func (o PoolPtrOutput) Spot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Pool) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Spot
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Availability zones. The default is all of the network's.
+func (o PoolPtrOutput) Zones() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Pool) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Zones
+	}).(pulumi.StringArrayOutput)
+}
+
 // PublicDNS is a DNS record in a Route53 zone of yours.
 type PublicDNS struct {
 	// The record's full name, such as k8s.example.com.
@@ -2375,6 +2897,8 @@ func (o ZoneSubnetsMapOutput) MapIndex(k pulumi.StringInput) ZoneSubnetsOutput {
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AdmissionPluginsInput)(nil)).Elem(), AdmissionPluginsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AdmissionPluginsPtrInput)(nil)).Elem(), AdmissionPluginsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AwsIntegrationInput)(nil)).Elem(), AwsIntegrationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AwsIntegrationPtrInput)(nil)).Elem(), AwsIntegrationArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterRefInput)(nil)).Elem(), ClusterRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskInput)(nil)).Elem(), DiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskPtrInput)(nil)).Elem(), DiskArgs{})
@@ -2391,6 +2915,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*EtcdRefInput)(nil)).Elem(), EtcdRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*EtcdRefPtrInput)(nil)).Elem(), EtcdRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NetworkRefInput)(nil)).Elem(), NetworkRefArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolInput)(nil)).Elem(), PoolArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PoolPtrInput)(nil)).Elem(), PoolArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PublicDNSInput)(nil)).Elem(), PublicDNSArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*PublicDNSPtrInput)(nil)).Elem(), PublicDNSArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*TalosNodeInput)(nil)).Elem(), TalosNodeArgs{})
@@ -2399,6 +2925,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ZoneSubnetsMapInput)(nil)).Elem(), ZoneSubnetsMap{})
 	pulumi.RegisterOutputType(AdmissionPluginsOutput{})
 	pulumi.RegisterOutputType(AdmissionPluginsPtrOutput{})
+	pulumi.RegisterOutputType(AwsIntegrationOutput{})
+	pulumi.RegisterOutputType(AwsIntegrationPtrOutput{})
 	pulumi.RegisterOutputType(ClusterRefOutput{})
 	pulumi.RegisterOutputType(DiskOutput{})
 	pulumi.RegisterOutputType(DiskPtrOutput{})
@@ -2417,6 +2945,8 @@ func init() {
 	pulumi.RegisterOutputType(EtcdRefOutput{})
 	pulumi.RegisterOutputType(EtcdRefPtrOutput{})
 	pulumi.RegisterOutputType(NetworkRefOutput{})
+	pulumi.RegisterOutputType(PoolOutput{})
+	pulumi.RegisterOutputType(PoolPtrOutput{})
 	pulumi.RegisterOutputType(PublicDNSOutput{})
 	pulumi.RegisterOutputType(PublicDNSPtrOutput{})
 	pulumi.RegisterOutputType(TalosMachineOutput{})

@@ -20,6 +20,8 @@ type WorkerGroup struct {
 	Machines TalosMachineMapOutput `pulumi:"machines"`
 	// The names of their Kubernetes Nodes, by name.
 	NodeNames pulumi.StringMapOutput `pulumi:"nodeNames"`
+	// Name of a pool's Auto Scaling group. A pool lists no machines.
+	PoolName pulumi.StringOutput `pulumi:"poolName"`
 }
 
 // NewWorkerGroup registers a new resource with the given unique name, arguments, and options.
@@ -32,8 +34,8 @@ func NewWorkerGroup(ctx *pulumi.Context,
 	if args.Cluster == nil {
 		return nil, errors.New("invalid value for required argument 'Cluster'")
 	}
-	if args.Nodes == nil {
-		return nil, errors.New("invalid value for required argument 'Nodes'")
+	if args.Deadline == nil {
+		args.Deadline = pulumi.StringPtr("10m")
 	}
 	if args.Drain != nil {
 		args.Drain = args.Drain.Defaults()
@@ -41,8 +43,8 @@ func NewWorkerGroup(ctx *pulumi.Context,
 	if args.InstanceType == nil {
 		args.InstanceType = pulumi.StringPtr("m7i.large")
 	}
-	if args.Timeout == nil {
-		args.Timeout = pulumi.StringPtr("10m")
+	if args.Pool != nil {
+		args.Pool = args.Pool.Defaults()
 	}
 	if args.Cluster != nil {
 		args.Cluster = pulumi.ToSecret(args.Cluster).(ClusterRefInput)
@@ -61,6 +63,8 @@ type workerGroupArgs struct {
 	Cluster ClusterRef `pulumi:"cluster"`
 	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
 	ConfigPatches []string `pulumi:"configPatches"`
+	// How long a new worker may take to join.
+	Deadline *string `pulumi:"deadline"`
 	// The machines' disk.
 	Disk *Disk `pulumi:"disk"`
 	// How workers leave.
@@ -79,6 +83,8 @@ type workerGroupArgs struct {
 	Name *string `pulumi:"name"`
 	// The machines, by name. The name is the identity.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
+	// An Auto Scaling group, in place of nodes.
+	Pool *Pool `pulumi:"pool"`
 	// IDs of further security groups for the machines.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Tags for every AWS resource.
@@ -87,8 +93,6 @@ type workerGroupArgs struct {
 	Taints []string `pulumi:"taints"`
 	// Talos release. The default is the control plane's; set it to upgrade this group at another time.
 	TalosVersion *string `pulumi:"talosVersion"`
-	// How long a new worker may take to join.
-	Timeout *string `pulumi:"timeout"`
 }
 
 // The set of arguments for constructing a WorkerGroup resource.
@@ -97,6 +101,8 @@ type WorkerGroupArgs struct {
 	Cluster ClusterRefInput
 	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
 	ConfigPatches pulumi.StringArrayInput
+	// How long a new worker may take to join.
+	Deadline pulumi.StringPtrInput
 	// The machines' disk.
 	Disk *DiskArgs
 	// How workers leave.
@@ -115,6 +121,8 @@ type WorkerGroupArgs struct {
 	Name pulumi.StringPtrInput
 	// The machines, by name. The name is the identity.
 	Nodes map[string]TalosNodeArgs
+	// An Auto Scaling group, in place of nodes.
+	Pool *PoolArgs
 	// IDs of further security groups for the machines.
 	SecurityGroupIds pulumi.StringArrayInput
 	// Tags for every AWS resource.
@@ -123,8 +131,6 @@ type WorkerGroupArgs struct {
 	Taints pulumi.StringArrayInput
 	// Talos release. The default is the control plane's; set it to upgrade this group at another time.
 	TalosVersion pulumi.StringPtrInput
-	// How long a new worker may take to join.
-	Timeout pulumi.StringPtrInput
 }
 
 func (WorkerGroupArgs) ElementType() reflect.Type {
@@ -172,6 +178,11 @@ func (o WorkerGroupOutput) Machines() TalosMachineMapOutput {
 // The names of their Kubernetes Nodes, by name.
 func (o WorkerGroupOutput) NodeNames() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *WorkerGroup) pulumi.StringMapOutput { return v.NodeNames }).(pulumi.StringMapOutput)
+}
+
+// Name of a pool's Auto Scaling group. A pool lists no machines.
+func (o WorkerGroupOutput) PoolName() pulumi.StringOutput {
+	return o.ApplyT(func(v *WorkerGroup) pulumi.StringOutput { return v.PoolName }).(pulumi.StringOutput)
 }
 
 func init() {

@@ -27,6 +27,37 @@ export interface AdmissionPluginsArgs {
 }
 
 /**
+ * AwsIntegration lets a cluster make load balancers and disks in AWS.
+ */
+export interface AwsIntegrationArgs {
+    /**
+     * Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+     */
+    cloudController?: boolean;
+    /**
+     * Whether gp3 is the default StorageClass.
+     */
+    defaultStorageClass?: pulumi.Input<boolean | undefined>;
+    /**
+     * Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+     */
+    images?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+     */
+    volumes?: boolean;
+}
+/**
+ * awsIntegrationArgsProvideDefaults sets the appropriate defaults for AwsIntegrationArgs
+ */
+export function awsIntegrationArgsProvideDefaults(val: AwsIntegrationArgs): AwsIntegrationArgs {
+    return {
+        ...val,
+        defaultStorageClass: (val.defaultStorageClass) ?? true,
+    };
+}
+
+/**
  * ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
  */
 export interface ClusterRefArgs {
@@ -34,6 +65,10 @@ export interface ClusterRefArgs {
      * URN of a resource that is deleted only with the whole cluster.
      */
     anchor: pulumi.Input<string>;
+    /**
+     * The cluster's name in AWS tags, if it runs the cloud controller.
+     */
+    awsClusterId?: pulumi.Input<string | undefined>;
     /**
      * Certificate of the Kubernetes CA, in PEM.
      */
@@ -107,13 +142,13 @@ export interface DrainArgs {
      */
     batchSize?: pulumi.Input<number | undefined>;
     /**
+     * How long one worker's drain may take.
+     */
+    deadline?: pulumi.Input<string | undefined>;
+    /**
      * Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
      */
     force?: pulumi.Input<boolean | undefined>;
-    /**
-     * How long one worker's drain may take.
-     */
-    timeout?: pulumi.Input<string | undefined>;
 }
 /**
  * drainArgsProvideDefaults sets the appropriate defaults for DrainArgs
@@ -122,8 +157,8 @@ export function drainArgsProvideDefaults(val: DrainArgs): DrainArgs {
     return {
         ...val,
         batchSize: (val.batchSize) ?? 1,
+        deadline: (val.deadline) ?? "10m",
         force: (val.force) ?? false,
-        timeout: (val.timeout) ?? "10m",
     };
 }
 
@@ -282,6 +317,51 @@ export interface NetworkRefArgs {
      * ID of the VPC, which must have DNS support and DNS host names on.
      */
     vpcId: pulumi.Input<string>;
+}
+
+/**
+ * Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+ */
+export interface PoolArgs {
+    /**
+     * Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+     */
+    instanceRefresh?: pulumi.Input<boolean | undefined>;
+    /**
+     * EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+     */
+    instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The most machines.
+     */
+    maxSize: pulumi.Input<number>;
+    /**
+     * The fewest machines, and the number that a new pool starts with.
+     */
+    minSize: pulumi.Input<number>;
+    /**
+     * How many machines are on demand even with spot.
+     */
+    onDemandBase?: pulumi.Input<number | undefined>;
+    /**
+     * Whether the machines beyond onDemandBase are spot instances.
+     */
+    spot?: pulumi.Input<boolean | undefined>;
+    /**
+     * Availability zones. The default is all of the network's.
+     */
+    zones?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+/**
+ * poolArgsProvideDefaults sets the appropriate defaults for PoolArgs
+ */
+export function poolArgsProvideDefaults(val: PoolArgs): PoolArgs {
+    return {
+        ...val,
+        instanceRefresh: (val.instanceRefresh) ?? true,
+        onDemandBase: (val.onDemandBase) ?? 0,
+        spot: (val.spot) ?? false,
+    };
 }
 
 /**

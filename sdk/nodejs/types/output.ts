@@ -17,6 +17,10 @@ export interface ClusterRef {
      */
     anchor: string;
     /**
+     * The cluster's name in AWS tags, if it runs the cloud controller.
+     */
+    awsClusterId?: string;
+    /**
      * Certificate of the Kubernetes CA, in PEM.
      */
     caCert: string;

@@ -18,6 +18,8 @@ from ._enums import *
 __all__ = [
     'AdmissionPluginsArgs',
     'AdmissionPluginsArgsDict',
+    'AwsIntegrationArgs',
+    'AwsIntegrationArgsDict',
     'ClusterRefArgs',
     'ClusterRefArgsDict',
     'DiskArgs',
@@ -36,6 +38,8 @@ __all__ = [
     'EtcdRefArgsDict',
     'NetworkRefArgs',
     'NetworkRefArgsDict',
+    'PoolArgs',
+    'PoolArgsDict',
     'PublicDNSArgs',
     'PublicDNSArgsDict',
     'TalosNodeArgs',
@@ -118,6 +122,102 @@ class AdmissionPluginsArgs:
         pulumi.set(self, "enable", value)
 
 
+class AwsIntegrationArgsDict(TypedDict):
+    """
+    AwsIntegration lets a cluster make load balancers and disks in AWS.
+    """
+    cloud_controller: NotRequired[_builtins.bool]
+    """
+    Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+    """
+    default_storage_class: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether gp3 is the default StorageClass.
+    """
+    images: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+    """
+    volumes: NotRequired[_builtins.bool]
+    """
+    Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+    """
+
+@pulumi.input_type
+class AwsIntegrationArgs:
+    def __init__(__self__, *,
+                 cloud_controller: Optional[_builtins.bool] = None,
+                 default_storage_class: pulumi.Input[Optional[_builtins.bool]] = None,
+                 images: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 volumes: Optional[_builtins.bool] = None):
+        """
+        AwsIntegration lets a cluster make load balancers and disks in AWS.
+
+        :param _builtins.bool cloud_controller: Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+        :param pulumi.Input[_builtins.bool] default_storage_class: Whether gp3 is the default StorageClass.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] images: Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+        :param _builtins.bool volumes: Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+        """
+        if cloud_controller is not None:
+            pulumi.set(__self__, "cloud_controller", cloud_controller)
+        if default_storage_class is None:
+            default_storage_class = True
+        if default_storage_class is not None:
+            pulumi.set(__self__, "default_storage_class", default_storage_class)
+        if images is not None:
+            pulumi.set(__self__, "images", images)
+        if volumes is not None:
+            pulumi.set(__self__, "volumes", volumes)
+
+    @_builtins.property
+    @pulumi.getter(name="cloudController")
+    def cloud_controller(self) -> Optional[_builtins.bool]:
+        """
+        Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+        """
+        return pulumi.get(self, "cloud_controller")
+
+    @cloud_controller.setter
+    def cloud_controller(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "cloud_controller", value)
+
+    @_builtins.property
+    @pulumi.getter(name="defaultStorageClass")
+    def default_storage_class(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether gp3 is the default StorageClass.
+        """
+        return pulumi.get(self, "default_storage_class")
+
+    @default_storage_class.setter
+    def default_storage_class(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "default_storage_class", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def images(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+        """
+        return pulumi.get(self, "images")
+
+    @images.setter
+    def images(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "images", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def volumes(self) -> Optional[_builtins.bool]:
+        """
+        Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+        """
+        return pulumi.get(self, "volumes")
+
+    @volumes.setter
+    def volumes(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "volumes", value)
+
+
 class ClusterRefArgsDict(TypedDict):
     """
     ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
@@ -166,6 +266,10 @@ class ClusterRefArgsDict(TypedDict):
     """
     ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
     """
+    aws_cluster_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The cluster's name in AWS tags, if it runs the cloud controller.
+    """
 
 @pulumi.input_type
 class ClusterRefArgs:
@@ -180,7 +284,8 @@ class ClusterRefArgs:
                  network: pulumi.Input['NetworkRefArgs'],
                  server: pulumi.Input[_builtins.str],
                  talos_version: pulumi.Input[_builtins.str],
-                 worker_security_group_id: pulumi.Input[_builtins.str]):
+                 worker_security_group_id: pulumi.Input[_builtins.str],
+                 aws_cluster_id: pulumi.Input[Optional[_builtins.str]] = None):
         """
         ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 
@@ -195,6 +300,7 @@ class ClusterRefArgs:
         :param pulumi.Input[_builtins.str] server: URL at which the deployer reaches the Kubernetes API.
         :param pulumi.Input[_builtins.str] talos_version: The control plane's Talos release.
         :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        :param pulumi.Input[_builtins.str] aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -207,6 +313,8 @@ class ClusterRefArgs:
         pulumi.set(__self__, "server", server)
         pulumi.set(__self__, "talos_version", talos_version)
         pulumi.set(__self__, "worker_security_group_id", worker_security_group_id)
+        if aws_cluster_id is not None:
+            pulumi.set(__self__, "aws_cluster_id", aws_cluster_id)
 
     @_builtins.property
     @pulumi.getter
@@ -340,6 +448,18 @@ class ClusterRefArgs:
     def worker_security_group_id(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "worker_security_group_id", value)
 
+    @_builtins.property
+    @pulumi.getter(name="awsClusterId")
+    def aws_cluster_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The cluster's name in AWS tags, if it runs the cloud controller.
+        """
+        return pulumi.get(self, "aws_cluster_id")
+
+    @aws_cluster_id.setter
+    def aws_cluster_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "aws_cluster_id", value)
+
 
 class DiskArgsDict(TypedDict):
     """
@@ -443,40 +563,40 @@ class DrainArgsDict(TypedDict):
     """
     How many of the group's workers are drained at once.
     """
+    deadline: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How long one worker's drain may take.
+    """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
-    """
-    timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
-    """
-    How long one worker's drain may take.
     """
 
 @pulumi.input_type
 class DrainArgs:
     def __init__(__self__, *,
                  batch_size: pulumi.Input[Optional[_builtins.int]] = None,
-                 force: pulumi.Input[Optional[_builtins.bool]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None):
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
+                 force: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         Drain says how a group's workers are emptied before they are terminated.
 
         :param pulumi.Input[_builtins.int] batch_size: How many of the group's workers are drained at once.
+        :param pulumi.Input[_builtins.str] deadline: How long one worker's drain may take.
         :param pulumi.Input[_builtins.bool] force: Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
-        :param pulumi.Input[_builtins.str] timeout: How long one worker's drain may take.
         """
         if batch_size is None:
             batch_size = 1
         if batch_size is not None:
             pulumi.set(__self__, "batch_size", batch_size)
+        if deadline is None:
+            deadline = '10m'
+        if deadline is not None:
+            pulumi.set(__self__, "deadline", deadline)
         if force is None:
             force = False
         if force is not None:
             pulumi.set(__self__, "force", force)
-        if timeout is None:
-            timeout = '10m'
-        if timeout is not None:
-            pulumi.set(__self__, "timeout", timeout)
 
     @_builtins.property
     @pulumi.getter(name="batchSize")
@@ -492,6 +612,18 @@ class DrainArgs:
 
     @_builtins.property
     @pulumi.getter
+    def deadline(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long one worker's drain may take.
+        """
+        return pulumi.get(self, "deadline")
+
+    @deadline.setter
+    def deadline(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "deadline", value)
+
+    @_builtins.property
+    @pulumi.getter
     def force(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
         Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
@@ -501,18 +633,6 @@ class DrainArgs:
     @force.setter
     def force(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "force", value)
-
-    @_builtins.property
-    @pulumi.getter
-    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        How long one worker's drain may take.
-        """
-        return pulumi.get(self, "timeout")
-
-    @timeout.setter
-    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "timeout", value)
 
 
 class EtcdAlarmsArgsDict(TypedDict):
@@ -1136,6 +1256,164 @@ class NetworkRefArgs:
     @egress_ips.setter
     def egress_ips(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "egress_ips", value)
+
+
+class PoolArgsDict(TypedDict):
+    """
+    Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+    """
+    max_size: pulumi.Input[_builtins.int]
+    """
+    The most machines.
+    """
+    min_size: pulumi.Input[_builtins.int]
+    """
+    The fewest machines, and the number that a new pool starts with.
+    """
+    instance_refresh: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+    """
+    instance_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+    """
+    on_demand_base: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many machines are on demand even with spot.
+    """
+    spot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the machines beyond onDemandBase are spot instances.
+    """
+    zones: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Availability zones. The default is all of the network's.
+    """
+
+@pulumi.input_type
+class PoolArgs:
+    def __init__(__self__, *,
+                 max_size: pulumi.Input[_builtins.int],
+                 min_size: pulumi.Input[_builtins.int],
+                 instance_refresh: pulumi.Input[Optional[_builtins.bool]] = None,
+                 instance_types: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 on_demand_base: pulumi.Input[Optional[_builtins.int]] = None,
+                 spot: pulumi.Input[Optional[_builtins.bool]] = None,
+                 zones: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+
+        :param pulumi.Input[_builtins.int] max_size: The most machines.
+        :param pulumi.Input[_builtins.int] min_size: The fewest machines, and the number that a new pool starts with.
+        :param pulumi.Input[_builtins.bool] instance_refresh: Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+        :param pulumi.Input[_builtins.int] on_demand_base: How many machines are on demand even with spot.
+        :param pulumi.Input[_builtins.bool] spot: Whether the machines beyond onDemandBase are spot instances.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] zones: Availability zones. The default is all of the network's.
+        """
+        pulumi.set(__self__, "max_size", max_size)
+        pulumi.set(__self__, "min_size", min_size)
+        if instance_refresh is None:
+            instance_refresh = True
+        if instance_refresh is not None:
+            pulumi.set(__self__, "instance_refresh", instance_refresh)
+        if instance_types is not None:
+            pulumi.set(__self__, "instance_types", instance_types)
+        if on_demand_base is None:
+            on_demand_base = 0
+        if on_demand_base is not None:
+            pulumi.set(__self__, "on_demand_base", on_demand_base)
+        if spot is None:
+            spot = False
+        if spot is not None:
+            pulumi.set(__self__, "spot", spot)
+        if zones is not None:
+            pulumi.set(__self__, "zones", zones)
+
+    @_builtins.property
+    @pulumi.getter(name="maxSize")
+    def max_size(self) -> pulumi.Input[_builtins.int]:
+        """
+        The most machines.
+        """
+        return pulumi.get(self, "max_size")
+
+    @max_size.setter
+    def max_size(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "max_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> pulumi.Input[_builtins.int]:
+        """
+        The fewest machines, and the number that a new pool starts with.
+        """
+        return pulumi.get(self, "min_size")
+
+    @min_size.setter
+    def min_size(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "min_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceRefresh")
+    def instance_refresh(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        """
+        return pulumi.get(self, "instance_refresh")
+
+    @instance_refresh.setter
+    def instance_refresh(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "instance_refresh", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceTypes")
+    def instance_types(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
+        """
+        return pulumi.get(self, "instance_types")
+
+    @instance_types.setter
+    def instance_types(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "instance_types", value)
+
+    @_builtins.property
+    @pulumi.getter(name="onDemandBase")
+    def on_demand_base(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many machines are on demand even with spot.
+        """
+        return pulumi.get(self, "on_demand_base")
+
+    @on_demand_base.setter
+    def on_demand_base(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "on_demand_base", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def spot(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the machines beyond onDemandBase are spot instances.
+        """
+        return pulumi.get(self, "spot")
+
+    @spot.setter
+    def spot(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "spot", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def zones(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Availability zones. The default is all of the network's.
+        """
+        return pulumi.get(self, "zones")
+
+    @zones.setter
+    def zones(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "zones", value)
 
 
 class PublicDNSArgsDict(TypedDict):

@@ -31,9 +31,11 @@ class ControlPlaneArgs:
                  admission_plugins: Optional['AdmissionPluginsArgs'] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
+                 aws: Optional['AwsIntegrationArgs'] = None,
                  cert_sans: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional['DiskArgs'] = None,
                  etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -50,8 +52,7 @@ class ControlPlaneArgs:
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  service_cidr: pulumi.Input[Optional[_builtins.str]] = None,
                  stickiness: pulumi.Input[Optional[_builtins.bool]] = None,
-                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None):
+                 tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
         The set of arguments for constructing a ControlPlane resource.
 
@@ -64,15 +65,17 @@ class ControlPlaneArgs:
         :param 'AdmissionPluginsArgs' admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
+        :param 'AwsIntegrationArgs' aws: Load balancers and disks from AWS.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cert_sans: Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
         :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+        :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param 'DiskArgs' disk: The machines' disk.
         :param pulumi.Input['EtcdRefArgs'] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
-        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
+        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A change replaces the machines, one at a time.
         :param pulumi.Input[_builtins.bool] kube_proxy: Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
         :param pulumi.Input[_builtins.str] name: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
@@ -84,7 +87,6 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
         :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
-        :param pulumi.Input[_builtins.str] timeout: How long any one wait for a machine may take.
         """
         pulumi.set(__self__, "admin_cidrs", admin_cidrs)
         pulumi.set(__self__, "kubernetes_version", kubernetes_version)
@@ -105,6 +107,8 @@ class ControlPlaneArgs:
             allow_scheduling = False
         if allow_scheduling is not None:
             pulumi.set(__self__, "allow_scheduling", allow_scheduling)
+        if aws is not None:
+            pulumi.set(__self__, "aws", aws)
         if cert_sans is not None:
             pulumi.set(__self__, "cert_sans", cert_sans)
         if cni is None:
@@ -113,6 +117,10 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "cni", cni)
         if config_patches is not None:
             pulumi.set(__self__, "config_patches", config_patches)
+        if deadline is None:
+            deadline = '10m'
+        if deadline is not None:
+            pulumi.set(__self__, "deadline", deadline)
         if disk is not None:
             pulumi.set(__self__, "disk", disk)
         if etcd is not None:
@@ -159,10 +167,6 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "stickiness", stickiness)
         if tags is not None:
             pulumi.set(__self__, "tags", tags)
-        if timeout is None:
-            timeout = '10m'
-        if timeout is not None:
-            pulumi.set(__self__, "timeout", timeout)
 
     @_builtins.property
     @pulumi.getter(name="adminCidrs")
@@ -273,6 +277,18 @@ class ControlPlaneArgs:
         pulumi.set(self, "allow_scheduling", value)
 
     @_builtins.property
+    @pulumi.getter
+    def aws(self) -> Optional['AwsIntegrationArgs']:
+        """
+        Load balancers and disks from AWS.
+        """
+        return pulumi.get(self, "aws")
+
+    @aws.setter
+    def aws(self, value: Optional['AwsIntegrationArgs']):
+        pulumi.set(self, "aws", value)
+
+    @_builtins.property
     @pulumi.getter(name="certSans")
     def cert_sans(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -307,6 +323,18 @@ class ControlPlaneArgs:
     @config_patches.setter
     def config_patches(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "config_patches", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def deadline(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long any one wait for a machine may take.
+        """
+        return pulumi.get(self, "deadline")
+
+    @deadline.setter
+    def deadline(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "deadline", value)
 
     @_builtins.property
     @pulumi.getter
@@ -372,7 +400,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="instanceProfile")
     def instance_profile(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of an IAM instance profile for the machines. By default they have none.
+        Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
         """
         return pulumi.get(self, "instance_profile")
 
@@ -512,18 +540,6 @@ class ControlPlaneArgs:
     def tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "tags", value)
 
-    @_builtins.property
-    @pulumi.getter
-    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        How long any one wait for a machine may take.
-        """
-        return pulumi.get(self, "timeout")
-
-    @timeout.setter
-    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "timeout", value)
-
 
 @pulumi.type_token("kubetier:index:ControlPlane")
 class ControlPlane(pulumi.ComponentResource):
@@ -536,9 +552,11 @@ class ControlPlane(pulumi.ComponentResource):
                  admission_plugins: Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
+                 aws: Optional[Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict']] = None,
                  cert_sans: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -560,7 +578,6 @@ class ControlPlane(pulumi.ComponentResource):
                  stickiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  talos_version: pulumi.Input[Optional[_builtins.str]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
         ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
@@ -572,15 +589,17 @@ class ControlPlane(pulumi.ComponentResource):
         :param Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict'] admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
+        :param Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict'] aws: Load balancers and disks from AWS.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cert_sans: Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
         :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+        :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param Union['DiskArgs', 'DiskArgsDict'] disk: The machines' disk.
         :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
-        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
+        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A change replaces the machines, one at a time.
         :param pulumi.Input[_builtins.bool] kube_proxy: Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
         :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
@@ -596,7 +615,6 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] talos_version: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
-        :param pulumi.Input[_builtins.str] timeout: How long any one wait for a machine may take.
         """
         ...
     @overload
@@ -627,9 +645,11 @@ class ControlPlane(pulumi.ComponentResource):
                  admission_plugins: Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
+                 aws: Optional[Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict']] = None,
                  cert_sans: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -651,7 +671,6 @@ class ControlPlane(pulumi.ComponentResource):
                  stickiness: pulumi.Input[Optional[_builtins.bool]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  talos_version: pulumi.Input[Optional[_builtins.str]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -676,11 +695,15 @@ class ControlPlane(pulumi.ComponentResource):
             if allow_scheduling is None:
                 allow_scheduling = False
             __props__.__dict__["allow_scheduling"] = allow_scheduling
+            __props__.__dict__["aws"] = aws
             __props__.__dict__["cert_sans"] = cert_sans
             if cni is None:
                 cni = 'flannel'
             __props__.__dict__["cni"] = cni
             __props__.__dict__["config_patches"] = config_patches
+            if deadline is None:
+                deadline = '10m'
+            __props__.__dict__["deadline"] = deadline
             __props__.__dict__["disk"] = disk
             __props__.__dict__["etcd"] = etcd
             __props__.__dict__["extra_manifests"] = extra_manifests
@@ -722,9 +745,8 @@ class ControlPlane(pulumi.ComponentResource):
             if talos_version is None and not opts.urn:
                 raise TypeError("Missing required property 'talos_version'")
             __props__.__dict__["talos_version"] = talos_version
-            if timeout is None:
-                timeout = '10m'
-            __props__.__dict__["timeout"] = timeout
+            __props__.__dict__["aws_cluster_id"] = None
+            __props__.__dict__["aws_policy"] = None
             __props__.__dict__["endpoint"] = None
             __props__.__dict__["internal_endpoint"] = None
             __props__.__dict__["join_config"] = None
@@ -742,6 +764,22 @@ class ControlPlane(pulumi.ComponentResource):
             __props__,
             opts,
             remote=True)
+
+    @_builtins.property
+    @pulumi.getter(name="awsClusterId")
+    def aws_cluster_id(self) -> pulumi.Output[_builtins.str]:
+        """
+        With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+        """
+        return pulumi.get(self, "aws_cluster_id")
+
+    @_builtins.property
+    @pulumi.getter(name="awsPolicy")
+    def aws_policy(self) -> pulumi.Output[_builtins.str]:
+        """
+        With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+        """
+        return pulumi.get(self, "aws_policy")
 
     @_builtins.property
     @pulumi.getter

@@ -47,6 +47,8 @@ class ClusterRef(dict):
             suggest = "talos_version"
         elif key == "workerSecurityGroupId":
             suggest = "worker_security_group_id"
+        elif key == "awsClusterId":
+            suggest = "aws_cluster_id"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in ClusterRef. Access the value via the '{suggest}' property getter instead.")
@@ -70,7 +72,8 @@ class ClusterRef(dict):
                  network: 'outputs.NetworkRef',
                  server: _builtins.str,
                  talos_version: _builtins.str,
-                 worker_security_group_id: _builtins.str):
+                 worker_security_group_id: _builtins.str,
+                 aws_cluster_id: Optional[_builtins.str] = None):
         """
         ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 
@@ -85,6 +88,7 @@ class ClusterRef(dict):
         :param _builtins.str server: URL at which the deployer reaches the Kubernetes API.
         :param _builtins.str talos_version: The control plane's Talos release.
         :param _builtins.str worker_security_group_id: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        :param _builtins.str aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -97,6 +101,8 @@ class ClusterRef(dict):
         pulumi.set(__self__, "server", server)
         pulumi.set(__self__, "talos_version", talos_version)
         pulumi.set(__self__, "worker_security_group_id", worker_security_group_id)
+        if aws_cluster_id is not None:
+            pulumi.set(__self__, "aws_cluster_id", aws_cluster_id)
 
     @_builtins.property
     @pulumi.getter
@@ -185,6 +191,14 @@ class ClusterRef(dict):
         ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "worker_security_group_id")
+
+    @_builtins.property
+    @pulumi.getter(name="awsClusterId")
+    def aws_cluster_id(self) -> Optional[_builtins.str]:
+        """
+        The cluster's name in AWS tags, if it runs the cloud controller.
+        """
+        return pulumi.get(self, "aws_cluster_id")
 
 
 @pulumi.output_type

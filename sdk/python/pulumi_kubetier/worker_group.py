@@ -22,8 +22,8 @@ __all__ = ['WorkerGroupArgs', 'WorkerGroup']
 class WorkerGroupArgs:
     def __init__(__self__, *,
                  cluster: pulumi.Input['ClusterRefArgs'],
-                 nodes: Mapping[str, 'TalosNodeArgs'],
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional['DiskArgs'] = None,
                  drain: Optional['DrainArgs'] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -32,17 +32,18 @@ class WorkerGroupArgs:
                  kubernetes_version: pulumi.Input[Optional[_builtins.str]] = None,
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: Optional[Mapping[str, 'TalosNodeArgs']] = None,
+                 pool: Optional['PoolArgs'] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 talos_version: pulumi.Input[Optional[_builtins.str]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None):
+                 talos_version: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a WorkerGroup resource.
 
         :param pulumi.Input['ClusterRefArgs'] cluster: The cluster to join.
-        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
         :param 'DiskArgs' disk: The machines' disk.
         :param 'DrainArgs' drain: How workers leave.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -51,16 +52,20 @@ class WorkerGroupArgs:
         :param pulumi.Input[_builtins.str] kubernetes_version: The kubelets' release, at most three minor versions behind the control plane's, which is the default.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
+        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
+        :param 'PoolArgs' pool: An Auto Scaling group, in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
         :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's; set it to upgrade this group at another time.
-        :param pulumi.Input[_builtins.str] timeout: How long a new worker may take to join.
         """
         pulumi.set(__self__, "cluster", cluster)
-        pulumi.set(__self__, "nodes", nodes)
         if config_patches is not None:
             pulumi.set(__self__, "config_patches", config_patches)
+        if deadline is None:
+            deadline = '10m'
+        if deadline is not None:
+            pulumi.set(__self__, "deadline", deadline)
         if disk is not None:
             pulumi.set(__self__, "disk", disk)
         if drain is not None:
@@ -79,6 +84,10 @@ class WorkerGroupArgs:
             pulumi.set(__self__, "labels", labels)
         if name is not None:
             pulumi.set(__self__, "name", name)
+        if nodes is not None:
+            pulumi.set(__self__, "nodes", nodes)
+        if pool is not None:
+            pulumi.set(__self__, "pool", pool)
         if security_group_ids is not None:
             pulumi.set(__self__, "security_group_ids", security_group_ids)
         if tags is not None:
@@ -87,10 +96,6 @@ class WorkerGroupArgs:
             pulumi.set(__self__, "taints", taints)
         if talos_version is not None:
             pulumi.set(__self__, "talos_version", talos_version)
-        if timeout is None:
-            timeout = '10m'
-        if timeout is not None:
-            pulumi.set(__self__, "timeout", timeout)
 
     @_builtins.property
     @pulumi.getter
@@ -105,18 +110,6 @@ class WorkerGroupArgs:
         pulumi.set(self, "cluster", value)
 
     @_builtins.property
-    @pulumi.getter
-    def nodes(self) -> Mapping[str, 'TalosNodeArgs']:
-        """
-        The machines, by name. The name is the identity.
-        """
-        return pulumi.get(self, "nodes")
-
-    @nodes.setter
-    def nodes(self, value: Mapping[str, 'TalosNodeArgs']):
-        pulumi.set(self, "nodes", value)
-
-    @_builtins.property
     @pulumi.getter(name="configPatches")
     def config_patches(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -127,6 +120,18 @@ class WorkerGroupArgs:
     @config_patches.setter
     def config_patches(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "config_patches", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def deadline(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How long a new worker may take to join.
+        """
+        return pulumi.get(self, "deadline")
+
+    @deadline.setter
+    def deadline(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "deadline", value)
 
     @_builtins.property
     @pulumi.getter
@@ -225,6 +230,30 @@ class WorkerGroupArgs:
         pulumi.set(self, "name", value)
 
     @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> Optional[Mapping[str, 'TalosNodeArgs']]:
+        """
+        The machines, by name. The name is the identity.
+        """
+        return pulumi.get(self, "nodes")
+
+    @nodes.setter
+    def nodes(self, value: Optional[Mapping[str, 'TalosNodeArgs']]):
+        pulumi.set(self, "nodes", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def pool(self) -> Optional['PoolArgs']:
+        """
+        An Auto Scaling group, in place of nodes.
+        """
+        return pulumi.get(self, "pool")
+
+    @pool.setter
+    def pool(self, value: Optional['PoolArgs']):
+        pulumi.set(self, "pool", value)
+
+    @_builtins.property
     @pulumi.getter(name="securityGroupIds")
     def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -272,18 +301,6 @@ class WorkerGroupArgs:
     def talos_version(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "talos_version", value)
 
-    @_builtins.property
-    @pulumi.getter
-    def timeout(self) -> pulumi.Input[Optional[_builtins.str]]:
-        """
-        How long a new worker may take to join.
-        """
-        return pulumi.get(self, "timeout")
-
-    @timeout.setter
-    def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
-        pulumi.set(self, "timeout", value)
-
 
 @pulumi.type_token("kubetier:index:WorkerGroup")
 class WorkerGroup(pulumi.ComponentResource):
@@ -293,6 +310,7 @@ class WorkerGroup(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster: pulumi.Input[Optional[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']]] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
                  drain: Optional[Union['DrainArgs', 'DrainArgsDict']] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -302,11 +320,11 @@ class WorkerGroup(pulumi.ComponentResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
+                 pool: Optional[Union['PoolArgs', 'PoolArgsDict']] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  talos_version: pulumi.Input[Optional[_builtins.str]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
         WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
@@ -315,6 +333,7 @@ class WorkerGroup(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']] cluster: The cluster to join.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
         :param Union['DiskArgs', 'DiskArgsDict'] disk: The machines' disk.
         :param Union['DrainArgs', 'DrainArgsDict'] drain: How workers leave.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -324,11 +343,11 @@ class WorkerGroup(pulumi.ComponentResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
         :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, by name. The name is the identity.
+        :param Union['PoolArgs', 'PoolArgsDict'] pool: An Auto Scaling group, in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
         :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's; set it to upgrade this group at another time.
-        :param pulumi.Input[_builtins.str] timeout: How long a new worker may take to join.
         """
         ...
     @overload
@@ -356,6 +375,7 @@ class WorkerGroup(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  cluster: pulumi.Input[Optional[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']]] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
                  drain: Optional[Union['DrainArgs', 'DrainArgsDict']] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -365,11 +385,11 @@ class WorkerGroup(pulumi.ComponentResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
+                 pool: Optional[Union['PoolArgs', 'PoolArgsDict']] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  talos_version: pulumi.Input[Optional[_builtins.str]] = None,
-                 timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -385,6 +405,9 @@ class WorkerGroup(pulumi.ComponentResource):
                 raise TypeError("Missing required property 'cluster'")
             __props__.__dict__["cluster"] = None if cluster is None else pulumi.Output.secret(cluster)
             __props__.__dict__["config_patches"] = config_patches
+            if deadline is None:
+                deadline = '10m'
+            __props__.__dict__["deadline"] = deadline
             __props__.__dict__["disk"] = disk
             __props__.__dict__["drain"] = drain
             __props__.__dict__["image"] = image
@@ -395,18 +418,15 @@ class WorkerGroup(pulumi.ComponentResource):
             __props__.__dict__["kubernetes_version"] = kubernetes_version
             __props__.__dict__["labels"] = labels
             __props__.__dict__["name"] = name
-            if nodes is None and not opts.urn:
-                raise TypeError("Missing required property 'nodes'")
             __props__.__dict__["nodes"] = nodes
+            __props__.__dict__["pool"] = pool
             __props__.__dict__["security_group_ids"] = security_group_ids
             __props__.__dict__["tags"] = tags
             __props__.__dict__["taints"] = taints
             __props__.__dict__["talos_version"] = talos_version
-            if timeout is None:
-                timeout = '10m'
-            __props__.__dict__["timeout"] = timeout
             __props__.__dict__["machines"] = None
             __props__.__dict__["node_names"] = None
+            __props__.__dict__["pool_name"] = None
         super(WorkerGroup, __self__).__init__(
             'kubetier:index:WorkerGroup',
             resource_name,
@@ -429,4 +449,12 @@ class WorkerGroup(pulumi.ComponentResource):
         The names of their Kubernetes Nodes, by name.
         """
         return pulumi.get(self, "node_names")
+
+    @_builtins.property
+    @pulumi.getter(name="poolName")
+    def pool_name(self) -> pulumi.Output[_builtins.str]:
+        """
+        Name of a pool's Auto Scaling group. A pool lists no machines.
+        """
+        return pulumi.get(self, "pool_name")
 
