@@ -10,7 +10,7 @@ config:
   # A subnet in eu-west-1a that reaches the internet through NAT.
   subnetId: {type: string}
   # Where the computer that runs Pulumi appears to be, on its route into the VPC.
-  adminCidrs: {type: List<string>}
+  adminCidrs: {type: array, items: {type: string}}
 
 resources:
   demo:

@@ -3,7 +3,7 @@ description: The smallest cluster with an etcd tier.
 runtime: yaml
 
 config:
-  adminCidrs: {type: List<string>}
+  adminCidrs: {type: array, items: {type: string}}
   etcdMirror: {type: object, default: {}}
 
 resources:

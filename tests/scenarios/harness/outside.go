@@ -12,8 +12,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/auto"
-
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 )
@@ -148,25 +146,30 @@ func (p *Project) Install(heading string) *Project {
 	return p
 }
 
-// Open returns the project's stack with a config, whose values that are not strings go in as JSON.
+// Open returns the project's stack with a config.
 func (p *Project) Open(config map[string]any) *Stack {
 	p.t.Helper()
 	stack := kubetiertest.Open(p.t, p.Dir, p.Stack)
 	stack.Keep()
-	values := auto.ConfigMap{"aws:region": {Value: "eu-west-1"}}
+	values := map[string]map[string]any{"aws:region": {"value": "eu-west-1"}}
 	for key, value := range config {
-		text, ok := value.(string)
-		if !ok {
-			encoded, err := json.Marshal(value)
-			if err != nil {
-				p.t.Fatal(err)
-			}
-			text = string(encoded)
+		if text, ok := value.(string); ok {
+			values[key] = map[string]any{"value": text}
+		} else {
+			values[key] = map[string]any{"value": p.encode(value), "objectValue": value}
 		}
-		values[key] = auto.ConfigValue{Value: text}
 	}
-	if err := stack.Auto.SetAllConfig(p.t.Context(), values); err != nil {
+	if err := stack.Auto.SetAllConfigJson(p.t.Context(), p.encode(values), nil); err != nil {
 		p.t.Fatal(err)
 	}
 	return Wrap(p.t, p.lab, stack)
+}
+
+func (p *Project) encode(value any) string {
+	p.t.Helper()
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	return string(encoded)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // generatedSuffix ends a name that the AWS plugin made up.
-var generatedSuffix = regexp.MustCompile(`-[0-9a-f]{7}$`)
+var generatedSuffix = regexp.MustCompile(`-[0-9a-f]{7}\b`)
 
 // Planned previews the stack and returns the inputs of each resource that components make, by its URN from the type on.
 // What differs between any two projects is evened out: the project's name, and the random ends of generated names.
@@ -27,6 +27,7 @@ func (s *Stack) Planned() map[string]map[string]any {
 	if err != nil {
 		s.t.Fatalf("%s: %v\n%s", cmd, err, out[max(0, len(out)-4000):])
 	}
+	out = generatedSuffix.ReplaceAll(out, nil)
 	var preview struct {
 		Steps []struct{ NewState *apitype.ResourceV3 }
 	}
@@ -42,13 +43,6 @@ func (s *Stack) Planned() map[string]map[string]any {
 		if !r.Custom {
 			// Pulumi records a component's own inputs only when it comes through an SDK.
 			r.Inputs = map[string]any{}
-		}
-		if _, generated := r.Inputs["__defaults"]; generated {
-			for _, key := range []string{"name", "bucket"} {
-				if name, ok := r.Inputs[key].(string); ok {
-					r.Inputs[key] = generatedSuffix.ReplaceAllString(name, "")
-				}
-			}
 		}
 		planned[string(r.URN.QualifiedType())+"::"+r.URN.Name()] = r.Inputs
 	}

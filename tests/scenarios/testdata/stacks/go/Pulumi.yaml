@@ -1,0 +1,2 @@
+name: base
+runtime: go

@@ -1,0 +1,5 @@
+name: workers
+runtime:
+  name: python
+  options:
+    virtualenv: venv
