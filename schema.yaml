@@ -181,7 +181,7 @@ types:
       disabled:
         type: boolean
         plain: true
-        description: Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+        description: Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
       interval:
         type: string
         description: Time between snapshots.
@@ -198,6 +198,13 @@ types:
         type: integer
         description: How many of the newest snapshots to keep.
         default: 12
+      kmsKeyArn:
+        type: string
+        description: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+      proceedOnFailure:
+        type: boolean
+        description: Whether a roll, shrink or restore goes on when the snapshot before it fails.
+        default: false
       undeleteDays:
         type: integer
         description: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
@@ -690,7 +697,7 @@ resources:
       access:
         $ref: '#/types/kubetier:index:Access'
         plain: true
-        description: Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+        description: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
         default: public
       adminCidrs:
         type: array

@@ -54,7 +54,7 @@ func (b *builder) listen(balancer *lb.LoadBalancer, purpose string, port int, ne
 func (b *builder) attach(name string, group pulumi.StringInput, instance pulumi.StringInput, port int) (pulumi.Resource, error) {
 	return lb.NewTargetGroupAttachment(b.ctx, name, &lb.TargetGroupAttachmentArgs{
 		TargetGroupArn: group, TargetId: instance, Port: pulumi.Int(port),
-	}, b.options()...)
+	}, b.options(replaceable)...)
 }
 
 // recordTTL is short, so that clients follow a change of machines within seconds.

@@ -72,6 +72,10 @@ func (b *builder) options(more ...pulumi.ResourceOption) []pulumi.ResourceOption
 	return append([]pulumi.ResourceOption{pulumi.Parent(b.self)}, more...)
 }
 
+// replaceable marks a child that comes and goes in ordinary changes. A protect on the component would otherwise
+// block every roll. What lasts stays protected and depends on the machines, which holds them back too.
+var replaceable = pulumi.Protect(false)
+
 // custom registers one of the plugin's own resources. out is a struct that embeds
 // pulumi.CustomResourceState and has a tagged field for each output that is needed.
 func (b *builder) custom(token, name string, in pulumi.Map, out pulumi.CustomResource, more ...pulumi.ResourceOption) error {

@@ -133,7 +133,7 @@ func (t *etcdBuilder) fingerprint(n etcdNodeSpec) pulumi.StringOutput {
 // reach returns the inputs with which the plugin finds and asks the members.
 func (t *etcdBuilder) reach(more pulumi.Map) pulumi.Map {
 	more["credentials"] = t.pki.credentials()
-	more["running"] = accessAddresses(t.running, t.public)
+	more["running"], more["runningIds"] = accessAddresses(t.running, t.public), t.running.Ids()
 	more["restoreFrom"] = t.backups.restoreFrom.AsString(t.backups.restoreFrom.V)
 	more["deadline"], more["retrySpread"] = t.deadline.AsString(t.deadline.V), t.spread.AsString(t.spread.V)
 	return more
@@ -145,9 +145,14 @@ func (t *etcdBuilder) gate() error {
 	for _, n := range t.nodes {
 		specs[n.key] = t.fingerprint(n)
 	}
+	var balancerZones []string
+	if t.balanced {
+		balancerZones = inputs.Keys(t.network.Subnets)
+	}
 	return t.custom(etcdtier.Plan.Token, t.builder.name, t.reach(pulumi.Map{
 		"version": t.version.AsString(t.version.V), "specs": specs,
-		"vpcId": t.network.VpcID, "cidr": t.network.Cidr, "runningIds": t.running.Ids(),
+		"vpcId": t.network.VpcID, "cidr": t.network.Cidr,
+		"access": pulumi.String(t.access), "balancerZones": pulumi.ToStringArray(balancerZones),
 	}), &t.plan, pulumi.DependsOn(t.rules))
 }
 
@@ -180,7 +185,7 @@ func (t *etcdBuilder) machines() error {
 		err = t.custom(etcdtier.Guard.Token, t.child(n.key), pulumi.Map{
 			"machine": t.machineName(n.key), "address": accessAddress(instance, t.public),
 			"tierId": t.plan.TierID, "credentials": t.pki.credentials(),
-		}, guard, pulumi.DeletedWith(&t.plan))
+		}, guard, replaceable, pulumi.DeletedWith(&t.plan))
 		if err != nil {
 			return err
 		}
@@ -220,7 +225,8 @@ func (t *etcdBuilder) members() error {
 	}
 	return t.custom(etcdtier.Membership.Token, t.builder.name, t.reach(pulumi.Map{
 		"machines": machines, "tierId": t.plan.TierID, "quotaMib": t.quotaMib.AsInt(t.quotaMib.V),
-		"backups": pulumi.Bool(t.backups.enabled), "bucket": t.bucket, "prefix": t.prefix,
+		"backups": pulumi.Bool(t.backups.enabled), "snapshotOptional": t.backups.optional.AsBool(t.backups.optional.V),
+		"bucket": t.bucket, "prefix": t.prefix,
 	}), &t.membership, pulumi.DependsOn(t.before))
 }
 

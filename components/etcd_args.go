@@ -14,7 +14,7 @@ type EtcdTierArgs struct {
 	Nodes map[string]EtcdNode `pulumi:"nodes"`
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput `pulumi:"adminCidrs"`
-	// Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
 	Access string `pulumi:"access,optional" default:"public" enum:"Access:public,private"`
 	// EC2 instance type. A Graviton type runs arm64.
 	InstanceType pulumi.StringInput `pulumi:"instanceType,optional" default:"m7i.large"`
@@ -76,10 +76,14 @@ type EtcdArchive struct {
 
 // EtcdBackups says how snapshots are taken and kept.
 type EtcdBackups struct {
-	// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
 	Disabled bool `pulumi:"disabled,optional"`
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringInput `pulumi:"bucket,optional"`
+	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	KmsKeyArn pulumi.StringInput `pulumi:"kmsKeyArn,optional"`
+	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	ProceedOnFailure pulumi.BoolInput `pulumi:"proceedOnFailure,optional" default:"false"`
 	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
 	DeleteOnDestroy bool `pulumi:"deleteOnDestroy,optional"`
 	// Time between snapshots.

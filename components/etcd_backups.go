@@ -13,10 +13,11 @@ import (
 )
 
 type backupSpec struct {
-	enabled, disposable                 bool
-	bucket, interval, restoreFrom       inputs.Value[string]
-	recent, hourly, daily, undeleteDays inputs.Value[int]
-	source                              etcdtier.Source
+	enabled, disposable                   bool
+	optional                              inputs.Value[bool]
+	kmsKey, bucket, interval, restoreFrom inputs.Value[string]
+	recent, hourly, daily, undeleteDays   inputs.Value[int]
+	source                                etcdtier.Source
 }
 
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
@@ -28,6 +29,8 @@ func readBackups(r *inputs.Reader, tier *EtcdTierArgs) backupSpec {
 	}
 	b := backupSpec{
 		enabled: !args.Disabled, disposable: args.DeleteOnDestroy,
+		optional:     r.Bool("backups.proceedOnFailure", args.ProceedOnFailure),
+		kmsKey:       r.String("backups.kmsKeyArn", args.KmsKeyArn).Check(names.KeyARN),
 		recent:       r.Int("backups.keepRecent", args.KeepRecent).Check(inputs.Between(1, 10000)),
 		hourly:       r.Int("backups.keepHourly", args.KeepHourly).Check(inputs.Between(0, 10000)),
 		daily:        r.Int("backups.keepDaily", args.KeepDaily).Check(inputs.Between(0, 10000)),
@@ -93,12 +96,14 @@ func (t *etcdBuilder) ownBucket() (pulumi.StringOutput, error) {
 	private, errPrivate := s3.NewBucketPublicAccessBlock(t.ctx, name, &s3.BucketPublicAccessBlockArgs{
 		Bucket: bucket.Bucket, BlockPublicAcls: yes, BlockPublicPolicy: yes, IgnorePublicAcls: yes, RestrictPublicBuckets: yes,
 	}, opts...)
+	encryption := s3.BucketServerSideEncryptionConfigurationV2RuleApplyServerSideEncryptionByDefaultArgs{SseAlgorithm: pulumi.String("AES256")}
+	if key := t.backups.kmsKey; key.Set {
+		encryption.SseAlgorithm, encryption.KmsMasterKeyId = pulumi.String("aws:kms"), key.AsString(key.V)
+	}
 	encrypted, errEncrypted := s3.NewBucketServerSideEncryptionConfigurationV2(t.ctx, name, &s3.BucketServerSideEncryptionConfigurationV2Args{
 		Bucket: bucket.Bucket,
 		Rules: s3.BucketServerSideEncryptionConfigurationV2RuleArray{s3.BucketServerSideEncryptionConfigurationV2RuleArgs{
-			ApplyServerSideEncryptionByDefault: s3.BucketServerSideEncryptionConfigurationV2RuleApplyServerSideEncryptionByDefaultArgs{
-				SseAlgorithm: pulumi.String("AES256"),
-			},
+			ApplyServerSideEncryptionByDefault: encryption,
 		}},
 	}, opts...)
 	versioned, errVersioned := s3.NewBucketVersioningV2(t.ctx, name, &s3.BucketVersioningV2Args{

@@ -89,7 +89,7 @@ func (t *etcdBuilder) balance() error {
 func (t *etcdBuilder) publish() error {
 	record := func(name, label, kind string, values pulumi.StringArrayInput) error {
 		_, err := t.record(t.child("dns", name), t.network.PrivateZoneID, t.hostOutput(label), kind, values,
-			pulumi.DependsOn([]pulumi.Resource{&t.membership}))
+			replaceable, pulumi.DependsOn([]pulumi.Resource{&t.membership}))
 		return err
 	}
 	if err := record(tierLabel, tierLabel, "A", t.privateIPs()); err != nil {

@@ -19,7 +19,7 @@ func (t *etcdBuilder) parameter(name string, path func(tierID string) string, va
 		// The name is the tier's alone, so one that is there already was left by a killed deployment.
 		Overwrite: pulumi.Bool(true),
 		Tags:      t.tags.named(name),
-	}, t.options()...)
+	}, t.options(replaceable)...)
 }
 
 // identity makes the machines' settings, and the role that lets them read those and write backups.
@@ -45,11 +45,12 @@ func (t *etcdBuilder) identity() error {
 	if err != nil {
 		return err
 	}
-	document := pulumi.All(settings.Arn, t.bucket, t.prefix, b.restoreFrom.AsBool(true)).ApplyT(func(v []any) string {
+	document := pulumi.All(settings.Arn, t.bucket, t.prefix, inputs.From(b.restoreFrom, b.kmsKey).AsBool(true)).ApplyT(func(v []any) string {
 		return policy.Etcd(policy.EtcdNeeds{
 			SettingsARN: v[0].(string),
 			Backups:     policy.Folder{Bucket: v[1].(string), Prefix: v[2].(string)},
 			Restore:     policy.Folder{Bucket: b.source.Bucket, Prefix: b.source.Prefix},
+			KeyARN:      b.kmsKey.V,
 			Metrics:     t.alarms != nil,
 		})
 	}).(pulumi.StringOutput)

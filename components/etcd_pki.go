@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/etcdnode"
 	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
@@ -34,9 +35,9 @@ func (p etcdPKI) credentials() pulumi.Map {
 }
 
 // key makes an ECDSA key on P-256. The provider's default curve is P-224, which TLS in Go refuses.
-func (t *etcdBuilder) key(name string) (*tls.PrivateKey, error) {
+func (t *etcdBuilder) key(name string, opts ...pulumi.ResourceOption) (*tls.PrivateKey, error) {
 	return tls.NewPrivateKey(t.ctx, name, &tls.PrivateKeyArgs{Algorithm: pulumi.String("ECDSA"), EcdsaCurve: pulumi.String("P256")},
-		t.options(t.pki.provider)...)
+		t.options(append(opts, t.pki.provider)...)...)
 }
 
 func (t *etcdBuilder) authority(purpose string) (a authority, err error) {
@@ -73,8 +74,7 @@ func (t *etcdBuilder) authorities() error {
 	if err != nil {
 		return err
 	}
-	// etcd's own access control, if the user turns it on, takes this name as the user.
-	cert, err := t.sign(name, t.pki.client, key, "root", nil, nil)
+	cert, err := t.sign(name, t.pki.client, key, etcdclient.RootUser, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (t *etcdBuilder) sign(name string, ca authority, key *tls.PrivateKey, subje
 	request, err := tls.NewCertRequest(t.ctx, name, &tls.CertRequestArgs{
 		PrivateKeyPem: key.PrivateKeyPem, IpAddresses: ips, DnsNames: domains,
 		Subject: tls.CertRequestSubjectArgs{CommonName: pulumi.String(subject)},
-	}, t.options(t.pki.provider)...)
+	}, t.options(t.pki.provider, replaceable)...)
 	if err != nil {
 		return nil, err
 	}
@@ -100,14 +100,14 @@ func (t *etcdBuilder) sign(name string, ca authority, key *tls.PrivateKey, subje
 		CertRequestPem: request.CertRequestPem, CaCertPem: ca.cert.CertPem, CaPrivateKeyPem: ca.key.PrivateKeyPem,
 		ValidityPeriodHours: days.AsInt(24 * days.V), EarlyRenewalHours: days.AsInt(12 * days.V),
 		AllowedUses: pulumi.ToStringArray(uses),
-	}, t.options(t.pki.provider)...)
+	}, t.options(t.pki.provider, replaceable)...)
 }
 
 // certificates gives each machine certificates for its own addresses, through its parameter.
 func (t *etcdBuilder) certificates() error {
 	for _, n := range t.nodes {
 		instance := t.instances[n.key]
-		key, err := t.key(t.child("node", n.key))
+		key, err := t.key(t.child("node", n.key), replaceable)
 		if err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func (t *etcdBuilder) certificates() error {
 			return slices.Compact([]string{"127.0.0.1", v[0].(string), v[1].(string)})
 		}).(pulumi.StringArrayOutput)
 		domains := own.AsStrings([]string{"localhost", own.V, tier.V, t.host(nextLabel).V, t.host(balancerLabel).V})
-		server, err := t.sign(t.child("server", n.key), t.pki.client, key, "kubetier-member", ips, domains)
+		server, err := t.sign(t.child("server", n.key), t.pki.client, key, etcdclient.RootUser, ips, domains)
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ type etcdSpec struct {
 	adminCidrs, clientCidrs                  inputs.Value[[]string]
 	tuning                                   inputs.Value[map[string]string]
 	quotaMib, defragmentMib, certificateDays inputs.Value[int]
+	access                                   string
 	public, balanced                         bool
 	backups                                  backupSpec
 	alarms                                   *EtcdAlarms
@@ -43,7 +44,7 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 		archive = &EtcdArchive{}
 	}
 	s := etcdSpec{
-		network: args.Network, public: args.Access != "private", balanced: args.LoadBalancer, alarms: args.Alarms,
+		network: args.Network, access: args.Access, public: args.Access != "private", balanced: args.LoadBalancer, alarms: args.Alarms,
 		name:            r.String("name", args.Name).Default(name).Check(names.Label),
 		domain:          args.Network.readDomain(r),
 		version:         r.String("version", args.Version).Check(names.Version).Check(etcdnode.CheckVersion),

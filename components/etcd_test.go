@@ -127,6 +127,9 @@ func TestTierMachinesAndRights(t *testing.T) {
 			}
 		}
 	}
+	if machine := mocks.made["Instance demo.a"].RegisterRPC; machine.Protect == nil || *machine.Protect || mocks.made["EtcdMembership demo"].RegisterRPC.Protect != nil {
+		t.Error("a protect on the tier must reach the membership, and not the machines")
+	}
 	if guard := mocks.made["EtcdGuard demo.a"].RegisterRPC; !strings.Contains(guard.GetDeletedWith(), "EtcdPlan") || guard.GetRetainOnDelete() {
 		t.Errorf("the guard is deleted with %q, and retained: %t", guard.GetDeletedWith(), guard.GetRetainOnDelete())
 	}

@@ -66,7 +66,7 @@ func (b *builder) allow(target peer, sources ...peer) ([]pulumi.Resource, error)
 			}
 			// AWS refuses a rule that repeats a range of the one that it replaces.
 			rule, err := ec2.NewSecurityGroupRule(b.ctx, b.child(string(target.tier), service.Name, string(source.tier)), args,
-				b.options(pulumi.DeleteBeforeReplace(source.cidrs != nil))...)
+				b.options(replaceable, pulumi.DeleteBeforeReplace(source.cidrs != nil))...)
 			if err != nil {
 				return nil, err
 			}

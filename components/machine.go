@@ -50,7 +50,7 @@ func readHardware(r *inputs.Reader, path string, instanceType pulumi.StringInput
 		size:         number("size", disk.Size, base.size, 50, 10, 16384),
 		iops:         number("iops", disk.Iops, base.iops, 3000, 3000, 16000),
 		throughput:   number("throughput", disk.Throughput, base.throughput, 125, 125, 1000),
-		kmsKey:       r.String(path+"disk.kmsKeyArn", disk.KmsKeyArn).Or(base.kmsKey),
+		kmsKey:       r.String(path+"disk.kmsKeyArn", disk.KmsKeyArn).Check(names.KeyARN).Or(base.kmsKey),
 		tags:         readTags(r, path+"tags", tags, base.tags),
 	}
 	if h.size.Known() && h.iops.Known() && h.iops.V > 500*h.size.V {
@@ -139,7 +139,7 @@ func (b *builder) instance(m machine, opts ...pulumi.ResourceOption) (*ec2.Insta
 		args.IamInstanceProfile = m.profile
 	}
 	// The trigger does the work. The type is named too, for one that was changed by hand and then refreshed.
-	opts = append(opts, pulumi.ReplacementTrigger(m.spec), pulumi.ReplaceOnChanges([]string{"instanceType"}))
+	opts = append(opts, replaceable, pulumi.ReplacementTrigger(m.spec), pulumi.ReplaceOnChanges([]string{"instanceType"}))
 	return ec2.NewInstance(b.ctx, b.child(m.key), args, b.options(opts...)...)
 }
 
@@ -161,12 +161,12 @@ func accessAddress(instance *ec2.Instance, public bool) pulumi.StringOutput {
 
 // runningIn looks up the machines that run in a security group now.
 // That includes those that a failed or killed deployment left behind, which no resource knows of.
-func (b *builder) runningIn(group pulumi.StringInput) ec2.GetInstancesResultOutput {
+func (b *builder) runningIn(group pulumi.StringInput, more ...ec2.GetInstancesFilterInput) ec2.GetInstancesResultOutput {
 	return ec2.GetInstancesOutput(b.ctx, ec2.GetInstancesOutputArgs{
 		InstanceStateNames: pulumi.StringArray{pulumi.String("pending"), pulumi.String("running")},
-		Filters: ec2.GetInstancesFilterArray{ec2.GetInstancesFilterArgs{
+		Filters: append(ec2.GetInstancesFilterArray{ec2.GetInstancesFilterArgs{
 			Name: pulumi.String("instance.group-id"), Values: pulumi.StringArray{group},
-		}},
+		}}, more...),
 	}, pulumi.Parent(b.self))
 }
 
@@ -182,7 +182,9 @@ func accessAddresses(found ec2.GetInstancesResultOutput, public bool) pulumi.Str
 func (b *builder) image(owner string, name pulumi.StringInput) pulumi.StringOutput {
 	return ec2.LookupAmiOutput(b.ctx, ec2.LookupAmiOutputArgs{
 		MostRecent: pulumi.Bool(true),
-		Owners:     pulumi.StringArray{pulumi.String(owner)},
-		Filters:    ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("name"), Values: pulumi.StringArray{name}}},
+		// A pinned release must still be found once AWS has marked its image as old.
+		IncludeDeprecated: pulumi.Bool(true),
+		Owners:            pulumi.StringArray{pulumi.String(owner)},
+		Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("name"), Values: pulumi.StringArray{name}}},
 	}, pulumi.Parent(b.self)).Id()
 }

@@ -3,7 +3,7 @@
 config:
   aws:region: eu-west-1
   kubetier-example:cluster:
-    name: demo
+    name: demo # also the resources' name in Pulumi: another name is another cluster, and destroys this one
     talosVersion: v1.12.6
     kubernetesVersion: 1.34.3
     access: public

@@ -60,6 +60,9 @@ func readConfig(ctx *pulumi.Context) (*config, error) {
 		return nil, err
 	}
 	c.share()
+	if ctx.IsConfigSecret(configKey) {
+		c.conceal()
+	}
 	return c, nil
 }
 
@@ -78,6 +81,31 @@ func (c *config) share() {
 	for _, group := range c.WorkerGroups {
 		group.Tags = c.tagsWith(group.Tags)
 	}
+}
+
+// conceal marks the free text as secret. Pulumi says that the config holds a secret, but not where.
+func (c *config) conceal() {
+	patches := func(own *pulumi.StringArrayInput, nodes map[string]components.TalosNode) {
+		*own = secret(*own)
+		for key, node := range nodes {
+			node.ConfigPatches = secret(node.ConfigPatches)
+			nodes[key] = node
+		}
+	}
+	if p := c.ControlPlane; p != nil {
+		p.InlineManifests = secret(p.InlineManifests)
+		patches(&p.ConfigPatches, p.Nodes)
+	}
+	for _, group := range c.WorkerGroups {
+		patches(&group.ConfigPatches, group.Nodes)
+	}
+}
+
+func secret[T pulumi.Input](in T) T {
+	if any(in) == nil {
+		return in
+	}
+	return pulumi.ToSecret(in).(T)
 }
 
 func or[T pulumi.Input](own, shared T) T {

@@ -25,6 +25,10 @@ type Credentials struct {
 	Peer   Authority `json:"peer"`
 }
 
+// RootUser is the name in the client certificates of the deployer, the agents and the admin.
+// If the user turns on etcd's own access control, that name keeps its rights.
+const RootUser = "root"
+
 // deployer is the one name that an agent takes orders from.
 const deployer = "kubetier-deployer"
 
@@ -35,13 +39,13 @@ type Dialer struct {
 
 // NewDialer returns a Dialer that is good for a day.
 func NewDialer(credentials Credentials) (*Dialer, error) {
-	etcd, err := credentials.Client.clientConfig()
+	etcd, err := credentials.Client.clientConfig(RootUser)
 	if err != nil {
 		return nil, fmt.Errorf("the tier's client CA: %w", err)
 	}
 	// Every member's certificate has this name. Which member answered is known from the ID in its replies.
 	etcd.ServerName = "127.0.0.1"
-	agent, err := credentials.Peer.clientConfig()
+	agent, err := credentials.Peer.clientConfig(deployer)
 	if err != nil {
 		return nil, fmt.Errorf("the tier's peer CA: %w", err)
 	}
@@ -63,7 +67,7 @@ func earlier(a, b time.Time) time.Time {
 	return b
 }
 
-func (a Authority) clientConfig() (*tls.Config, error) {
+func (a Authority) clientConfig(name string) (*tls.Config, error) {
 	ca, err := tls.X509KeyPair([]byte(a.Cert), []byte(a.Key))
 	if err != nil {
 		return nil, err
@@ -73,7 +77,7 @@ func (a Authority) clientConfig() (*tls.Config, error) {
 		return nil, err
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject:   pkix.Name{CommonName: deployer},
+		Subject:   pkix.Name{CommonName: name},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}, ca.Leaf, key.Public(), ca.PrivateKey)

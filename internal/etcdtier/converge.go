@@ -44,7 +44,9 @@ type run struct {
 	warn   func(format string, args ...any)
 	// cluster is set as soon as the cluster exists, and checked by every survey after that.
 	cluster     uint64
-	snapshotted bool
+	safeguarded bool
+	suspect     uint64
+	suspected   time.Time
 	refusals    refusals
 }
 
@@ -95,6 +97,9 @@ func (r *run) advance(ctx context.Context, l *look) (done bool, err error) {
 		return false, err
 	}
 	step := membership.Next(l.View)
+	if err := r.doubt(step); err != nil {
+		return false, err
+	}
 	var refusal string
 	switch {
 	case step.Action == membership.Refuse:
@@ -102,7 +107,9 @@ func (r *run) advance(ctx context.Context, l *look) (done bool, err error) {
 	case step.Action == membership.Done:
 		refusal = r.finish(ctx, l)
 	case step.Changes() && l.HasQuorum() && len(l.Leaving()) > 0:
-		refusal = r.snapshotOnce(ctx, l)
+		if err := r.safeguard(ctx, l, "before-change"); err != nil {
+			refusal = err.Error()
+		}
 	}
 	if err := r.refusals.judge(refusal, r.policy.Deadline); err != nil {
 		return false, err
@@ -136,16 +143,35 @@ func (r *run) renew(ctx context.Context, l *look) error {
 	return nil
 }
 
-// snapshotOnce takes the snapshot that comes before a healthy member is let go. It returns a reason to refuse, or "".
-func (r *run) snapshotOnce(ctx context.Context, l *look) string {
-	if r.snapshotted || !r.in.Backups {
-		return ""
+// safeguard takes the one snapshot that comes before a healthy member is let go.
+func (r *run) safeguard(ctx context.Context, l *look, reason string) error {
+	if r.safeguarded || !r.in.Backups {
+		return nil
 	}
-	if err := r.snapshot(ctx, l, "before-change"); err != nil {
-		return fmt.Sprintf("the snapshot that comes before a change failed: %v. Mend that, or set backups.disabled, and run `pulumi up` again", err)
+	if err := r.snapshot(ctx, l, reason); err != nil && !r.in.SnapshotOptional {
+		return fmt.Errorf("the snapshot that comes before a change failed: %w. Mend that, or set backups.proceedOnFailure, and run `pulumi up` again", err)
+	} else if err != nil {
+		r.warn("going on without a snapshot: %v", err)
 	}
-	r.snapshotted = true
-	return ""
+	r.safeguarded = true
+	return nil
+}
+
+// doubt holds back the removal of an unhealthy voter whose machine still runs, until it has been unhealthy for a
+// while. One missed probe, as during a defragmentation, must not cost a member before its successor votes.
+func (r *run) doubt(step membership.Step) error {
+	m := step.Member
+	if step.Action != membership.Remove || m.Learner || m.Healthy || step.Machine.Lost() || !slices.Contains(r.in.RunningIDs, instanceOf(m.Machine)) {
+		r.suspect = 0
+		return nil
+	}
+	if r.suspect != m.ID {
+		r.suspect, r.suspected = m.ID, time.Now()
+	}
+	if time.Since(r.suspected) < min(patience, r.policy.Deadline/2) {
+		return retry.Waiting("%s to recover, before it is removed as dead", m.Machine)
+	}
+	return nil
 }
 
 func (r *run) snapshot(ctx context.Context, l *look, reason string) error {

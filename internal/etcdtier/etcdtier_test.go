@@ -4,8 +4,10 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/membership"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 )
@@ -40,14 +42,32 @@ func TestAGuardLetsGoOnlyOnProof(t *testing.T) {
 	}
 }
 
-func TestPlanRefusesAnotherVPCOrCA(t *testing.T) {
+func TestPlanRefusesWhatMembersCouldNotFollow(t *testing.T) {
 	was := PlanInputs{VpcID: "vpc-1", Credentials: etcdclient.Credentials{Peer: etcdclient.Authority{Key: "old"}}}
 	moved, rekeyed := was, was
 	moved.VpcID, rekeyed.Credentials.Peer.Key = "vpc-2", "new"
-	for want, is := range map[string]PlanInputs{"cannot move to another VPC": moved, "CAs has changed": rekeyed} {
+	private := was
+	private.Access = "private"
+	if err := checkPlan(t.Context(), &planCall{In: PlanInputs{RunningIDs: []string{"i-1"}}}); err == nil {
+		t.Error("a plan was replaced while its machines run")
+	}
+	for want, is := range map[string]PlanInputs{"cannot move to another VPC": moved, "CAs has changed": rekeyed, `access: "private"`: private} {
 		if err := checkPlan(t.Context(), &planCall{In: is, OldIn: &was, Old: &PlanOutputs{}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestOneMissedProbeCostsNoMember(t *testing.T) {
+	r := &run{in: MembershipInputs{RunningIDs: []string{"i-1"}}, policy: retry.Policy{Deadline: time.Hour}}
+	remove := func(name string) error {
+		return r.doubt(membership.Step{Action: membership.Remove, Member: membership.Member{ID: 1, Machine: name}})
+	}
+	if remove("a-i-1") == nil {
+		t.Error("a member whose machine runs was removed at once")
+	}
+	if r.suspected = r.suspected.Add(-patience); remove("a-i-1") != nil || remove("a-i-2") != nil {
+		t.Error("a member that stayed down, or whose machine is gone, was kept")
 	}
 }
 

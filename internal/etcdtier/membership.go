@@ -36,13 +36,15 @@ type MembershipInputs struct {
 	TierID      string                 `json:"tierId" provider:"nodiff"`
 	Credentials etcdclient.Credentials `json:"credentials" provider:"nodiff"`
 	// Running holds the addresses of the tier's machines as the deployment found them.
-	Running  []string `json:"running" provider:"nodiff"`
-	Deadline string   `json:"deadline" provider:"nodiff"`
-	Spread   string   `json:"retrySpread" provider:"nodiff"`
-	QuotaMib int      `json:"quotaMib" provider:"nodiff"`
-	Backups  bool     `json:"backups" provider:"nodiff"`
-	Bucket   string   `json:"bucket" provider:"nodiff"`
-	Prefix   string   `json:"prefix" provider:"nodiff"`
+	Running          []string `json:"running" provider:"nodiff"`
+	RunningIDs       []string `json:"runningIds" provider:"nodiff"`
+	SnapshotOptional bool     `json:"snapshotOptional" provider:"nodiff"`
+	Deadline         string   `json:"deadline" provider:"nodiff"`
+	Spread           string   `json:"retrySpread" provider:"nodiff"`
+	QuotaMib         int      `json:"quotaMib" provider:"nodiff"`
+	Backups          bool     `json:"backups" provider:"nodiff"`
+	Bucket           string   `json:"bucket" provider:"nodiff"`
+	Prefix           string   `json:"prefix" provider:"nodiff"`
 }
 
 // MembershipOutputs record the cluster.
@@ -53,8 +55,6 @@ type MembershipOutputs struct {
 	IDs map[string]string `json:"ids"`
 	// Members holds each machine's standing by name: healthy, learner, dead, missing or unknown.
 	Members map[string]string `json:"members"`
-	// Addresses are where members were last seen.
-	Addresses []string `json:"addresses"`
 	// Restored lists every restoreFrom that has been carried out.
 	Restored []string `json:"restored"`
 }
@@ -103,16 +103,8 @@ func newRun(call *membershipCall) (*run, error) {
 	r.hosts = append(r.hosts, others(call.In.Running, false)...)
 	if call.Old != nil {
 		r.cluster = parseID(call.Old.ClusterID)
-		// The deployment's own list misses them when the access mode has changed.
-		if call.OldIn != nil && !overlap(call.Old.Addresses, call.In.Running) {
-			r.hosts = append(r.hosts, others(call.Old.Addresses, true)...)
-		}
 	}
 	return r, nil
-}
-
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 }
 
 func policy(deadline, spread string, status func(string)) retry.Policy {
@@ -143,6 +135,7 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 	var out *MembershipOutputs
 	_ = r.with(context.WithoutCancel(ctx), func(l *look) error {
 		out = r.record(l, &old)
+		r.warnOfStrays(l)
 		return nil
 	})
 	return out, err
@@ -150,22 +143,27 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 
 func (r *run) record(l *look, old *MembershipOutputs) *MembershipOutputs {
 	out := &MembershipOutputs{
-		ClusterID: formatID(r.cluster), Restored: old.Restored, Members: standings(l.View), IDs: map[string]string{}, Addresses: old.Addresses,
+		ClusterID: formatID(r.cluster), Restored: old.Restored, Members: standings(l.View), IDs: map[string]string{},
 	}
 	if !l.HasQuorum() {
 		maps.Copy(out.IDs, old.IDs)
 		return out
 	}
-	out.Addresses = nil
 	for _, m := range l.Members {
-		if p := l.byName(m.Machine); p != nil {
-			out.Addresses = append(out.Addresses, p.address)
-			if p.wanted {
-				out.IDs[p.key] = formatID(m.ID)
-			}
+		if machine := l.MachineOf(m); machine.Wanted {
+			out.IDs[machine.Key] = formatID(m.ID)
 		}
 	}
 	return out
+}
+
+// warnOfStrays names the machines that were being launched when a deployment was killed. Pulumi never learnt of them.
+func (r *run) warnOfStrays(l *look) {
+	for _, p := range l.probes {
+		if !p.wanted && p.blank() {
+			r.warn("the machine at %s is not part of the tier; if a killed deployment left it behind, terminate it", p.address)
+		}
+	}
 }
 
 func standings(v membership.View) map[string]string {
@@ -204,11 +202,7 @@ func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) er
 				call.Warn("member %s is %s: %s", name, standings[name], l.MachineOf(membership.Member{Machine: name}))
 			}
 		}
-		for _, p := range l.probes {
-			if !p.wanted && p.blank() {
-				call.Warn("the machine at %s is not part of the tier; if a killed deployment left it behind, terminate it", p.address)
-			}
-		}
+		r.warnOfStrays(l)
 		if step := membership.Next(l.View); step.Action == membership.Refuse {
 			call.Warn("%s", step.Reason)
 		}

@@ -22,14 +22,17 @@ type PlanInputs struct {
 	// Specs holds each node's fingerprint by key. A node whose fingerprint changes gets a new machine.
 	Specs map[string]string `json:"specs"`
 
-	VpcID       string                 `json:"vpcId" provider:"nodiff"`
-	Cidr        string                 `json:"cidr" provider:"nodiff"`
-	RestoreFrom string                 `json:"restoreFrom" provider:"nodiff"`
-	Credentials etcdclient.Credentials `json:"credentials" provider:"nodiff"`
-	Running     []string               `json:"running" provider:"nodiff"`
-	RunningIDs  []string               `json:"runningIds" provider:"nodiff"`
-	Deadline    string                 `json:"deadline" provider:"nodiff"`
-	Spread      string                 `json:"retrySpread" provider:"nodiff"`
+	Access string `json:"access" provider:"nodiff"`
+	// BalancerZones are the zones of the load balancer, if there is one.
+	BalancerZones []string               `json:"balancerZones" provider:"nodiff"`
+	VpcID         string                 `json:"vpcId" provider:"nodiff"`
+	Cidr          string                 `json:"cidr" provider:"nodiff"`
+	RestoreFrom   string                 `json:"restoreFrom" provider:"nodiff"`
+	Credentials   etcdclient.Credentials `json:"credentials" provider:"nodiff"`
+	Running       []string               `json:"running" provider:"nodiff"`
+	RunningIDs    []string               `json:"runningIds" provider:"nodiff"`
+	Deadline      string                 `json:"deadline" provider:"nodiff"`
+	Spread        string                 `json:"retrySpread" provider:"nodiff"`
 }
 
 // PlanOutputs are what the plan has let through.
@@ -84,6 +87,10 @@ func lookAround(ctx context.Context, call *planCall, do func(*look) error) error
 
 func checkPlan(ctx context.Context, call *planCall) error {
 	if call.Old == nil || call.OldIn == nil {
+		// Replacing the plan would count as deleting it, and so switch the guards off.
+		if len(call.In.RunningIDs) > 0 {
+			return fmt.Errorf("the plan of a tier cannot be replaced while its machines run (%s); leave it out of --replace", strings.Join(call.In.RunningIDs, ", "))
+		}
 		return nil
 	}
 	sightings.add(call.Old.TierID, call.In.Running...)
@@ -91,6 +98,16 @@ func checkPlan(ctx context.Context, call *planCall) error {
 	if call.Known("vpcId") && is.VpcID != was.VpcID || !call.Known("vpcId") && call.Known("cidr") && is.Cidr != was.Cidr {
 		return fmt.Errorf("network: the tier runs in %s (%s), and its members cannot move to another VPC; "+
 			"put the network back, or make a new tier with restoreFrom", was.VpcID, was.Cidr)
+	}
+	if is.Access != was.Access {
+		return fmt.Errorf("access: %q cannot be set on a live tier, since its old and new members could not be reached in one way; "+
+			"put %q back, or make a new tier with restoreFrom", is.Access, was.Access)
+	}
+	for _, zone := range was.BalancerZones {
+		if len(is.BalancerZones) > 0 && !slices.Contains(is.BalancerZones, zone) {
+			return fmt.Errorf("network: %s cannot be taken from the tier's load balancer, which would have to be replaced; "+
+				"put the zone back, or turn loadBalancer off first", zone)
+		}
 	}
 	changed := func(now, before etcdclient.Authority) bool { return now.Key != "" && now.Key != before.Key }
 	if changed(is.Credentials.Client, was.Credentials.Client) || changed(is.Credentials.Peer, was.Credentials.Peer) {
@@ -138,7 +155,14 @@ func (l *look) oldestVersion(fallback string) string {
 // cannot tell, since Membership asks again before any step.
 func refusal(call *planCall, l *look) string {
 	restoring := call.In.RestoreFrom != "" && l.restored(call.In.RestoreFrom) == nil
-	if len(l.Members) == 0 || restoring || slices.ContainsFunc(l.probes, (*probe).expired) {
+	if slices.ContainsFunc(l.probes, (*probe).expired) {
+		// New certificates are made only for the wanted machines, so old ones would never get theirs.
+		if maps.Equal(call.In.Specs, call.Old.Specs) || l.HasQuorum() {
+			return ""
+		}
+		return "the members' certificates have expired. Undo the edit and run `pulumi up`, which renews them; then make it again"
+	}
+	if len(l.Members) == 0 || restoring {
 		return ""
 	}
 	stays := func(name string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
@@ -80,6 +81,11 @@ func (r *run) restore(ctx context.Context) error {
 			if staged, err = r.stage(ctx, l, source); err != nil {
 				return r.refusals.judge(fmt.Sprintf("restoreFrom: %q cannot be used: %v. No data was touched", id, err), r.policy.Deadline)
 			}
+			// Staging takes a while, so look again before anything is stopped.
+			return retry.After("verified "+source.Name, "the old members to stop")
+		}
+		if source.Name == Survivor && l.HasQuorum() {
+			return errors.New("the tier has regained its quorum, so nothing was restored; take restoreFrom out")
 		}
 		if err := r.refound(ctx, l, l.byName(staged)); err != nil {
 			return retry.Waiting("the restore on %s: %w", staged, err)
@@ -92,12 +98,15 @@ func (r *run) restore(ctx context.Context) error {
 func (r *run) stage(ctx context.Context, l *look, source Source) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.policy.Deadline)
 	defer cancel()
-	order := etcdclient.Order{"id": r.in.RestoreFrom}
+	order := etcdclient.Order{"id": r.in.RestoreFrom, "token": rand.Text()}
 	founder := l.find(func(p *probe) bool { return p.wanted })
 	if source.Name == Survivor {
-		// A run that was killed while it stopped the members has left the survivor's data here.
+		if l.HasQuorum() {
+			return "", errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
+		}
+		// The survivor is reset last, so if it is empty, a run was killed just before the end.
 		if p := l.find(func(p *probe) bool {
-			return p.agent != nil && p.agent.Staged == r.in.RestoreFrom && p.agent.State != string(membership.Running)
+			return p.agent != nil && p.agent.Staged == r.in.RestoreFrom && p.agent.State == string(membership.Empty)
 		}); p != nil {
 			return p.name, nil
 		}
@@ -115,29 +124,29 @@ func (r *run) stage(ctx context.Context, l *look, source Source) (string, error)
 	if err != nil {
 		return "", err
 	}
-	if r.in.Backups && l.HasQuorum() {
-		if err := r.snapshot(ctx, l, "before-restore"); err != nil {
-			return "", fmt.Errorf("the snapshot of the current data failed: %w", err)
+	if l.HasQuorum() {
+		if err := r.safeguard(ctx, l, "before-restore"); err != nil {
+			return "", err
 		}
 	}
 	r.warn("restoring from %s", name)
 	return founder.name, nil
 }
 
-// survivor returns the member that has applied the most.
+// survivor returns the machine whose log goes furthest, as an election would.
 func (l *look) survivor(ctx context.Context) (*probe, error) {
-	if l.HasQuorum() {
-		return nil, errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
-	}
 	var best *probe
+	var furthest string
 	for _, p := range l.probes {
-		if p.agent != nil && p.agent.State == string(membership.Stopped) {
-			// Only a running member has applied all of its log, and can say how much that is.
-			return nil, errors.Join(fmt.Errorf("%s has not started", p.name), p.order(ctx, "restart", nil))
+		if p.agent == nil || !l.machine(p).Usable() {
+			continue
 		}
-		if p.agent != nil && p.agent.State == string(membership.Running) && l.ours(p) &&
-			(best == nil || p.etcd.Status.RaftAppliedIndex > best.etcd.Status.RaftAppliedIndex) {
-			best = p
+		position, err := p.agent.Do(ctx, "position", nil)
+		if err != nil {
+			return nil, err
+		}
+		if position > furthest {
+			best, furthest = p, position
 		}
 	}
 	if best == nil {
@@ -158,14 +167,13 @@ func (r *run) refound(ctx context.Context, l *look, founder *probe) error {
 		return errors.New("the machine is gone")
 	}
 	r.policy.Status("stopping the old members")
-	for _, p := range l.probes {
-		if p.agent == nil {
-			continue // It is blank, or gone.
-		}
+	// One without an agent is blank, or gone.
+	rest := slices.DeleteFunc(slices.Clone(l.probes), func(p *probe) bool { return p.agent == nil || p == founder })
+	for _, p := range append(rest, founder) {
 		if err := p.order(ctx, "reset", nil); err != nil {
 			return err
 		}
 	}
 	r.policy.Status("restoring on " + founder.name)
-	return founder.order(ctx, "restore", etcdclient.Order{"id": r.in.RestoreFrom, "token": rand.Text()})
+	return founder.order(ctx, "restore", etcdclient.Order{"id": r.in.RestoreFrom})
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blang/semver"
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 	"github.com/kubetier/pulumi-kubetier/internal/membership"
@@ -27,7 +28,7 @@ type host struct {
 	address string
 	// name, key and privateIP are set for a wanted machine.
 	name, key, privateIP string
-	// mayBeGone marks an address from an earlier deployment, which counts only if it answers.
+	// mayBeGone marks an address that counts only if it answers.
 	mayBeGone bool
 }
 
@@ -229,6 +230,8 @@ func (l *look) member(entry *pb.Member) membership.Member {
 		}
 	}
 	if p := l.byID(entry.ID); p != nil {
+		version, _ := semver.Parse(p.etcd.Status.Version) // One that cannot be read counts as the oldest.
+		m.Minor = int(version.Minor)
 		m.Healthy, m.Settled = p.etcd.Healthy, p.uptime() >= settleSeconds
 	}
 	return m

@@ -116,7 +116,7 @@ func restartStopped(v View) *Step {
 	return nil
 }
 
-const restoreAdvice = "Bring enough machines back and run `pulumi up` again. If they are gone for good, set restoreFrom to survivor or latest and run `pulumi up --refresh`"
+const restoreAdvice = "Bring enough machines back and run `pulumi up` again. If they are gone for good, set restoreFrom to survivor or latest, with #2 after a value that has been used, and run `pulumi up --refresh`"
 
 func requireQuorum(v View) *Step {
 	voters := v.Voters()
@@ -140,7 +140,7 @@ func requireQuorum(v View) *Step {
 func requireStayersHealthy(v View) *Step {
 	var down []Machine
 	for _, m := range v.Voters() {
-		if machine := v.MachineOf(m); machine.Wanted && !m.Healthy && !machine.lost() {
+		if machine := v.MachineOf(m); machine.Wanted && !m.Healthy && !machine.Lost() {
 			down = append(down, machine)
 		}
 	}
@@ -153,7 +153,7 @@ func requireStayersHealthy(v View) *Step {
 func dropUselessLearners(v View) *Step {
 	for _, m := range v.Learners() {
 		machine := v.MachineOf(m)
-		if !machine.Wanted || m.Started && machine.lost() {
+		if !machine.Wanted || m.Started && machine.Lost() {
 			return v.on(Remove, m)
 		}
 	}
@@ -171,7 +171,7 @@ func awaitNewcomers(v View) *Step {
 // removeDead goes before any addition, because a dead voter raises the quorum and adds nothing to it.
 func removeDead(v View) *Step {
 	for _, m := range v.Voters() {
-		if machine := v.MachineOf(m); !m.Healthy && (!machine.Wanted || machine.lost()) {
+		if machine := v.MachineOf(m); !m.Healthy && (!machine.Wanted || machine.Lost()) {
 			return v.on(Remove, m)
 		}
 	}
@@ -197,7 +197,7 @@ func raiseLearner(v View) *Step {
 func removeSurplus(v View) *Step {
 	voters := v.Voters()
 	wanted := where(v.Machines, func(m Machine) bool { return m.Wanted })
-	leaving := where(voters, func(m Member) bool { return v.MachineOf(m).Wanted && v.MachineOf(m).lost() })
+	leaving := where(voters, func(m Member) bool { return v.MachineOf(m).Wanted && v.MachineOf(m).Lost() })
 	if len(voters) > len(wanted) && len(v.Leaving()) > 0 {
 		leaving = v.Leaving()
 	} else if len(leaving) == 0 || len(v.Missing()) > 0 {
@@ -213,12 +213,13 @@ func removeSurplus(v View) *Step {
 		}
 		return 1
 	}
-	return v.retire(slices.MinFunc(leaving, func(a, b Member) int { return cmp.Compare(rank(a), rank(b)) }))
+	// While an upgrade is being undone, the last old member is what lets machines of its version join.
+	return v.retire(slices.MinFunc(leaving, func(a, b Member) int { return cmp.Or(b.Minor-a.Minor, rank(a)-rank(b)) }))
 }
 
 func (v View) retire(m Member) *Step {
 	others := where(v.Voters(), func(other Member) bool { return other.ID != m.ID })
-	durable := where(others, func(other Member) bool { return other.Healthy && !v.MachineOf(other).lost() })
+	durable := where(others, func(other Member) bool { return other.Healthy && !v.MachineOf(other).Lost() })
 	if len(durable) < Quorum(len(others)) {
 		return say(Refuse, "%s, and too few other members have their data on disk. Do not restart it: rename its key in nodes, so that a new machine copies its data", v.MachineOf(m))
 	}

@@ -55,6 +55,8 @@ type Member struct {
 	// Settled members have been up long enough for etcd to count them when it judges a change.
 	Settled bool
 	Leader  bool
+	// Minor is the minor version of etcd that a healthy member runs.
+	Minor int
 }
 
 // View is one look at a cluster.
@@ -113,8 +115,11 @@ func (m Machine) hasData() bool {
 	return m.State != Unreachable && m.State != Installing && m.State != Empty
 }
 
-// lost says that the machine can never again be the member that it was.
-func (m Machine) lost() bool { return m.State == Empty || m.State == Installing || m.State == Crashing }
+// Usable says that the machine holds data of this cluster that etcd can run on.
+func (m Machine) Usable() bool { return m.State == Running || m.State == Stopped }
+
+// Lost says that the machine can never again be the member that it was.
+func (m Machine) Lost() bool { return m.State == Empty || m.State == Installing || m.State == Crashing }
 
 func (m Machine) String() string {
 	text := m.Name + " is " + string(m.State)

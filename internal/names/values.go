@@ -91,6 +91,16 @@ func ID(prefix string) func(string) (string, error) {
 	}
 }
 
+var keyARN = regexp.MustCompile(`^arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[a-z0-9-]+$`)
+
+// KeyARN checks the ARN of a KMS key. An alias will not do: AWS reports the key itself, which would read as a change.
+func KeyARN(text string) (string, error) {
+	if !keyARN.MatchString(text) {
+		return "", errors.New("is not the ARN of a KMS key; write it like arn:aws:kms:eu-west-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab")
+	}
+	return text, nil
+}
+
 // IAM and Elastic Load Balancing accept fewer characters in tags than EC2 does.
 var tagText = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
 

@@ -10,7 +10,9 @@ type EtcdNeeds struct {
 	// SettingsARN is the ARN of the tier's settings parameter. Its other parameters are beside it.
 	SettingsARN      string
 	Backups, Restore Folder
-	Metrics          bool
+	// KeyARN is the KMS key of the buckets, if they have one.
+	KeyARN  string
+	Metrics bool
 }
 
 // Etcd returns the policy of etcd machines. In a versioned bucket, DeleteObject only hides a snapshot;
@@ -27,6 +29,9 @@ func Etcd(needs EtcdNeeds) string {
 	}
 	grant(needs.Backups, "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload")
 	grant(needs.Restore, "s3:GetObject")
+	if needs.KeyARN != "" {
+		statements = append(statements, Allow(needs.KeyARN, "kms:GenerateDataKey", "kms:Decrypt"))
+	}
 	if needs.Metrics {
 		statements = append(statements, Allow("*", "cloudwatch:PutMetricData").When("StringEquals", "cloudwatch:namespace", "kubetier"))
 	}

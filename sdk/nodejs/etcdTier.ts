@@ -164,7 +164,7 @@ export class EtcdTier extends pulumi.ComponentResource {
  */
 export interface EtcdTierArgs {
     /**
-     * Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+     * Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
      */
     access?: enums.Access;
     /**

@@ -48,8 +48,29 @@ func matrix() (faults []fault) {
 		}})
 	}
 	faults = append(faults, fault{"a swap that fails", func(e *liveTier, _ *rand.Rand) { e.failSwap() }})
+	faults = append(faults, fault{"a learner that never catches up", starveLearner})
 	slices.SortStableFunc(faults, func(a, b fault) int { return slices.Compare([]byte(a.name), []byte(b.name)) })
 	return faults
+}
+
+// starveLearner cuts a new machine off from the leader alone, so that it joins and then receives nothing.
+func starveLearner(e *liveTier, _ *rand.Rand) {
+	voters, _ := e.standing()
+	leader, old := e.pick(true), e.Machines(harness.Etcd)
+	change := e.config.Set("etcd.nodes."+e.pick(false).Tags["kubetier:node"]+".disk.iops", 4000).Set("etcd.deadline", "30s")
+	e.killAt(change, swapSteps[0])
+	e.config = e.config.Delete("etcd.deadline")
+	for _, m := range e.Machines(harness.Etcd) {
+		if !slices.ContainsFunc(old, func(o labtest.Machine) bool { return o.ID == m.ID }) {
+			e.Lab.Partition([]string{m.ID}, []string{leader.ID})
+		}
+	}
+	e.refused(change, []string{"to catch up", "was removed"})
+	if now, learners := e.standing(); !slices.Equal(now, voters) || learners > 0 {
+		e.t.Fatalf("the voters are %q, with %d learners; want %q", now, learners, voters)
+	}
+	e.Lab.Heal()
+	e.apply("go on once it can", e.config)
 }
 
 // TestChaos deals the matrix, shuffled by $SEED, to clusters of three and five members under load.

@@ -10,12 +10,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -71,22 +74,20 @@ func TestEtcdRestores(t *testing.T) {
 		e.apply("replace a member", e.config.Set("etcd.nodes.a.instanceType", "m7i.xlarge"))
 		e.stopLoad()
 
-		e.put("newer-than-any-snapshot", "held")
-		survivor := e.pick(false)
-		e.Eventually("the survivor to apply the write", func(ctx context.Context) error {
-			got, err := e.Etcd(harness.Endpoint(survivor)).Get(ctx, "newer-than-any-snapshot")
-			if err == nil && got.Count == 0 {
-				err = errors.New("not yet")
-			}
-			return err
-		})
-		for _, m := range e.Machines(harness.Etcd) {
-			if m.ID != survivor.ID {
-				l.Terminate(m.ID)
-			}
+		// With one follower gone, every write that is acknowledged has reached the other. The leader dies while
+		// writes go on, and the survivor loses power too, so it has only its disk.
+		l.Terminate(e.pick(false).ID)
+		leader, survivor := e.pick(true), e.pick(false)
+		acknowledged := e.writeUntil(harness.Endpoint(leader), func() { l.PowerOff(leader.ID) })
+		l.Terminate(leader.ID)
+		l.Reboot(survivor.ID)
+		e.config = e.config.Set("etcd.restoreFrom", "survivor")
+		e.Configure(e.config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("restoring on") }, optup.Refresh())
+		e.Recover()
+		e.restore(e.config)
+		if got := e.get("counter").Kvs; len(got) != 1 || got[0].Version < acknowledged {
+			t.Errorf("the counter is %v after %d acknowledged writes", got, acknowledged)
 		}
-		e.restore(e.config.Set("etcd.restoreFrom", "survivor"))
-		e.checkValue("newer-than-any-snapshot", "held")
 		e.Eventually("the API to take writes", func(context.Context) error {
 			_, err := e.TryKubectl("annotate", "secret", "kept", "--overwrite", "after=survivor")
 			return err
@@ -124,9 +125,9 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 		if result := e.Refresh(); !result.Said("the last snapshot failed on a-" + a.ID) {
 			t.Errorf("refresh does not show the failure: %v", result.Messages)
 		}
+		damaged := e.callAWS("s3", "GET", e.folder()+good[0], nil)
 		e.shell(a, "mv /opt/etcd/real /opt/etcd/etcdctl")
 
-		damaged := e.callAWS("s3", "GET", e.folder()+good[0], nil)
 		damaged[len(damaged)/2] ^= 1
 		e.callAWS("s3", "PUT", e.folder()+"damaged.db", damaged)
 		e.put("since", "yes")
@@ -209,6 +210,31 @@ func (e *liveTier) checkValue(key, want string) {
 }
 
 func (e *liveTier) revision() int64 { return e.get("any").Header.Revision }
+
+// writeUntil writes one key as fast as it can, runs a fault in the middle of that, and counts the acknowledged writes.
+func (e *liveTier) writeUntil(endpoint string, fault func()) int64 {
+	client := e.Etcd(endpoint)
+	ctx, stop := context.WithCancel(e.t.Context())
+	var acknowledged atomic.Int64
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		for ctx.Err() == nil {
+			if _, err := client.Put(ctx, "counter", ""); err == nil {
+				acknowledged.Add(1)
+			}
+		}
+	})
+	e.Eventually("writes", func(context.Context) error {
+		if n := acknowledged.Load(); n < 50 {
+			return fmt.Errorf("%d so far", n)
+		}
+		return nil
+	})
+	fault()
+	stop()
+	writer.Wait()
+	return acknowledged.Load()
+}
 
 // fill writes until the database is full.
 func (e *liveTier) fill() {

@@ -20,7 +20,10 @@ func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
 		_, err := e.Configure(e.config.Set("etcd.version", "3.7.4")).TryPreview()
 		e.checkError(err, `version: "3.7.4" skips a minor release after the 3.5.33`)
 
-		e.apply("roll one member", e.config.Set("etcd.instanceType", "m7i.xlarge"))
+		image := l.RegisterImage(labtest.Image{Name: "hardened", Arch: "amd64"})
+		if result := e.apply("roll one member", e.config.Set("etcd.image", image)); !result.Said("moved the lead") {
+			t.Errorf("a new image replaced nothing: %v", result.Changes)
+		}
 		e.apply("grow to 3", withMembers(e.config, "a", "b", "c"))
 		for _, version := range []string{"3.6.14", "3.7.4"} {
 			e.apply("upgrade to "+version, e.config.Set("etcd.version", version))

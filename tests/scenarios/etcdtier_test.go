@@ -91,6 +91,11 @@ func (e *liveTier) apply(what string, config harness.Config, opts ...optup.Optio
 			e.t.Errorf("%s touched the control plane: %s", what, step)
 		}
 	}
+	for _, m := range e.Machines(harness.Etcd) {
+		if result.Said("the machine at " + m.PublicIP + " is not part of the tier") {
+			e.Lab.Terminate(m.ID) // As the warning says. checkConverged notices if it was a voter.
+		}
+	}
 	e.checkConverged()
 	e.awaitWrites()
 	return result

@@ -14,7 +14,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
-// TestMeasureEtcd reports speeds and availability. It fails only when data is lost. Run it on an idle machine.
+// TestMeasureEtcd reports speeds and availability. It fails when data is lost, or a roll fails over 0.1% of writes. Run it on an idle machine.
 func TestMeasureEtcd(t *testing.T) {
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c"))
@@ -34,8 +34,12 @@ func TestMeasureEtcd(t *testing.T) {
 		for _, size := range []int{60, 70} {
 			e.loads = []*load.Load{e.LoadKubernetes(load.Options{Rate: 90})}
 			times := e.timed(func() { e.apply("roll", e.config.Set("etcd.disk.size", size)) })
+			report := e.stopLoad()
+			if report.FailedShare() > 0.001 {
+				t.Errorf("the roll failed too many writes: %s", report)
+			}
 			t.Logf("RESULT roll of 3: first learner after %s, all voting %s later, done after %s; %s",
-				times["added the learner"], times["every member votes"]-times["added the learner"], times["end"], e.stopLoad())
+				times["added the learner"], times["every member votes"]-times["added the learner"], times["end"], report)
 		}
 
 		for _, m := range e.Machines(harness.Etcd) {

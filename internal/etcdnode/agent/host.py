@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,3 +54,15 @@ def run(*command: str | Path, timeout: float = 600) -> str:
 
 def has_data() -> bool:
     return any((DATA / "member/wal").glob("*.wal"))
+
+
+def complaint(log: str) -> str:
+    """The last thing that etcd died of."""
+    for line in reversed(log.splitlines()):
+        if line.startswith(("panic:", "fatal error:", "flag provided", "invalid value")):
+            return line[:300]
+        if line.startswith(('{"level":"fatal"', '{"level":"panic"')):
+            with suppress(ValueError):
+                entry = json.loads(line)
+                return f"{entry['msg']} {entry.get('error', '')}"[:300]
+    return ""

@@ -18,6 +18,7 @@ import upkeep
 from backup import Backups
 from host import Json
 from member import Member
+from restore import Restore
 
 PORT = 2382
 # Members hold certificates from the same CA. Only this name may give orders.
@@ -54,7 +55,7 @@ def every(seconds: float, work: Callable[[], None], needs_etcd: bool = True) -> 
 
 
 def serve(member: Member, backups: Backups) -> None:
-    changing = threading.Lock()
+    changing, restore = threading.Lock(), Restore(member, backups)
 
     def alone(order: Callable[[Json], Json]) -> Callable[[Json], Json]:
         def locked(body: Json) -> Json:
@@ -75,8 +76,9 @@ def serve(member: Member, backups: Backups) -> None:
         "/v1/drain": alone(member.drain),
         "/v1/reset": alone(member.reset),
         "/v1/snapshot": backups.snapshot,
-        "/v1/stage": alone(backups.stage),
-        "/v1/restore": alone(backups.restore),
+        "/v1/stage": alone(restore.stage),
+        "/v1/position": restore.position,
+        "/v1/restore": alone(restore.restore),
     }
 
     class Handler(BaseHTTPRequestHandler):

@@ -22,6 +22,7 @@ from host import Json
 
 PROGRAMS = ("etcd", "etcdctl", "etcdutl")
 RESTORED = host.STATE / "restored.json"
+STAGED = host.STATE / "staged.json"
 
 
 def wait(condition: Callable[[], bool], seconds: float) -> None:
@@ -116,7 +117,7 @@ class Member:
         else:
             state = "running"
         if starts and state in ("empty", "crashing"):
-            detail = self.last_complaint()
+            detail = host.complaint(host.run("journalctl", "-u", "etcd", "-n", "300", "-o", "cat", timeout=10))
         return {
             "name": self.name,
             "key": self.boot["key"],
@@ -126,33 +127,24 @@ class Member:
             "uptime": uptime,
             "version": self.boot["version"],
             "restored": host.read(RESTORED).get("id", ""),
+            "staged": host.read(STAGED).get("id", ""),
         }
-
-    def last_complaint(self) -> str:
-        lines = host.run("journalctl", "-u", "etcd", "-n", "300", "-o", "cat", timeout=10).splitlines()
-        for line in reversed(lines):
-            if line.startswith(("panic:", "fatal error:", "flag provided", "invalid value")):
-                return line[:300]
-            if line.startswith(('{"level":"fatal"', '{"level":"panic"')):
-                with suppress(ValueError):
-                    entry = json.loads(line)
-                    return f"{entry['msg']} {entry.get('error', '')}"[:300]
-        return ""
 
     def metrics(self) -> dict[str, float]:
         with aws.DIRECT.open("http://127.0.0.1:2381/metrics", timeout=5) as reply:
             lines = reply.read().decode().splitlines()
         return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2]) for line in lines if line.startswith("etcd_")}
 
-    def etcdctl(self) -> list[str]:
+    def etcdctl(self, port: int = 2379) -> list[str]:
         cert = host.PKI / "server.pem"
-        return [f"{host.BIN}/etcdctl", f"--cacert={host.PKI}/client-ca.pem", f"--cert={cert}", f"--key={cert}", "--endpoints=https://127.0.0.1:2379"]
+        return [f"{host.BIN}/etcdctl", f"--cacert={host.PKI}/client-ca.pem", f"--cert={cert}", f"--key={cert}", f"--endpoints=https://127.0.0.1:{port}"]
 
     def start(self, order: Json) -> Json:
         """Founds a cluster, or joins one. It never touches data that is there."""
         if host.has_data():
             raise OSError("this machine already holds a member")
         self.reset({})
+        STAGED.unlink(missing_ok=True)
         host.write(RESTORED, json.dumps({"id": order.get("restored", "")}))
         flags = {"initial-cluster": order["cluster"]}
         if order.get("token"):

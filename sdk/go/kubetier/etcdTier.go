@@ -103,7 +103,7 @@ func NewEtcdTier(ctx *pulumi.Context,
 }
 
 type etcdTierArgs struct {
-	// Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
 	Access *Access `pulumi:"access"`
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
 	AdminCidrs []string `pulumi:"adminCidrs"`
@@ -153,7 +153,7 @@ type etcdTierArgs struct {
 
 // The set of arguments for constructing a EtcdTier resource.
 type EtcdTierArgs struct {
-	// Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
 	Access *Access
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput

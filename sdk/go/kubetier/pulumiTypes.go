@@ -1284,7 +1284,7 @@ type EtcdBackups struct {
 	Bucket *string `pulumi:"bucket"`
 	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
 	Disabled *bool `pulumi:"disabled"`
 	// Time between snapshots.
 	Interval *string `pulumi:"interval"`
@@ -1294,6 +1294,10 @@ type EtcdBackups struct {
 	KeepHourly *int `pulumi:"keepHourly"`
 	// How many of the newest snapshots to keep.
 	KeepRecent *int `pulumi:"keepRecent"`
+	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	KmsKeyArn *string `pulumi:"kmsKeyArn"`
+	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	ProceedOnFailure *bool `pulumi:"proceedOnFailure"`
 	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
 	UndeleteDays *int `pulumi:"undeleteDays"`
 }
@@ -1320,6 +1324,10 @@ func (val *EtcdBackups) Defaults() *EtcdBackups {
 		keepRecent_ := 12
 		tmp.KeepRecent = &keepRecent_
 	}
+	if tmp.ProceedOnFailure == nil {
+		proceedOnFailure_ := false
+		tmp.ProceedOnFailure = &proceedOnFailure_
+	}
 	if tmp.UndeleteDays == nil {
 		undeleteDays_ := 7
 		tmp.UndeleteDays = &undeleteDays_
@@ -1344,7 +1352,7 @@ type EtcdBackupsArgs struct {
 	Bucket pulumi.StringPtrInput `pulumi:"bucket"`
 	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
 	Disabled *bool `pulumi:"disabled"`
 	// Time between snapshots.
 	Interval pulumi.StringPtrInput `pulumi:"interval"`
@@ -1354,6 +1362,10 @@ type EtcdBackupsArgs struct {
 	KeepHourly pulumi.IntPtrInput `pulumi:"keepHourly"`
 	// How many of the newest snapshots to keep.
 	KeepRecent pulumi.IntPtrInput `pulumi:"keepRecent"`
+	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
+	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	ProceedOnFailure pulumi.BoolPtrInput `pulumi:"proceedOnFailure"`
 	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
 	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
 }
@@ -1375,6 +1387,9 @@ func (val *EtcdBackupsArgs) Defaults() *EtcdBackupsArgs {
 	}
 	if tmp.KeepRecent == nil {
 		tmp.KeepRecent = pulumi.IntPtr(12)
+	}
+	if tmp.ProceedOnFailure == nil {
+		tmp.ProceedOnFailure = pulumi.BoolPtr(false)
 	}
 	if tmp.UndeleteDays == nil {
 		tmp.UndeleteDays = pulumi.IntPtr(7)
@@ -1469,7 +1484,7 @@ func (o EtcdBackupsOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.DeleteOnDestroy }).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
 func (o EtcdBackupsOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.Disabled }).(pulumi.BoolPtrOutput)
 }
@@ -1492,6 +1507,16 @@ func (o EtcdBackupsOutput) KeepHourly() pulumi.IntPtrOutput {
 // How many of the newest snapshots to keep.
 func (o EtcdBackupsOutput) KeepRecent() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *int { return v.KeepRecent }).(pulumi.IntPtrOutput)
+}
+
+// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+func (o EtcdBackupsOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
+}
+
+// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+func (o EtcdBackupsOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *bool { return v.ProceedOnFailure }).(pulumi.BoolPtrOutput)
 }
 
 // For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
@@ -1543,7 +1568,7 @@ func (o EtcdBackupsPtrOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
 func (o EtcdBackupsPtrOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1591,6 +1616,26 @@ func (o EtcdBackupsPtrOutput) KeepRecent() pulumi.IntPtrOutput {
 		}
 		return v.KeepRecent
 	}).(pulumi.IntPtrOutput)
+}
+
+// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+func (o EtcdBackupsPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.KmsKeyArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+func (o EtcdBackupsPtrOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.ProceedOnFailure
+	}).(pulumi.BoolPtrOutput)
 }
 
 // For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.

@@ -199,7 +199,7 @@ export interface EtcdBackupsArgs {
      */
     deleteOnDestroy?: boolean;
     /**
-     * Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+     * Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
      */
     disabled?: boolean;
     /**
@@ -219,6 +219,14 @@ export interface EtcdBackupsArgs {
      */
     keepRecent?: pulumi.Input<number | undefined>;
     /**
+     * ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+     */
+    kmsKeyArn?: pulumi.Input<string | undefined>;
+    /**
+     * Whether a roll, shrink or restore goes on when the snapshot before it fails.
+     */
+    proceedOnFailure?: pulumi.Input<boolean | undefined>;
+    /**
      * For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
      */
     undeleteDays?: pulumi.Input<number | undefined>;
@@ -233,6 +241,7 @@ export function etcdBackupsArgsProvideDefaults(val: EtcdBackupsArgs): EtcdBackup
         keepDaily: (val.keepDaily) ?? 30,
         keepHourly: (val.keepHourly) ?? 24,
         keepRecent: (val.keepRecent) ?? 12,
+        proceedOnFailure: (val.proceedOnFailure) ?? false,
         undeleteDays: (val.undeleteDays) ?? 7,
     };
 }

@@ -737,7 +737,7 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     disabled: NotRequired[_builtins.bool]
     """
-    Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+    Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
     """
     interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -755,6 +755,14 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     How many of the newest snapshots to keep.
     """
+    kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+    """
+    proceed_on_failure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether a roll, shrink or restore goes on when the snapshot before it fails.
+    """
     undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
@@ -770,17 +778,21 @@ class EtcdBackupsArgs:
                  keep_daily: pulumi.Input[Optional[_builtins.int]] = None,
                  keep_hourly: pulumi.Input[Optional[_builtins.int]] = None,
                  keep_recent: pulumi.Input[Optional[_builtins.int]] = None,
+                 kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 proceed_on_failure: pulumi.Input[Optional[_builtins.bool]] = None,
                  undelete_days: pulumi.Input[Optional[_builtins.int]] = None):
         """
         EtcdBackups says how snapshots are taken and kept.
 
         :param pulumi.Input[_builtins.str] bucket: Name of a versioned bucket of your own. By default the tier makes one.
         :param _builtins.bool delete_on_destroy: Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
-        :param _builtins.bool disabled: Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+        :param _builtins.bool disabled: Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
         :param pulumi.Input[_builtins.str] interval: Time between snapshots.
         :param pulumi.Input[_builtins.int] keep_daily: For how many days to keep each day's last snapshot.
         :param pulumi.Input[_builtins.int] keep_hourly: For how many hours to keep each hour's last snapshot.
         :param pulumi.Input[_builtins.int] keep_recent: How many of the newest snapshots to keep.
+        :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+        :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether a roll, shrink or restore goes on when the snapshot before it fails.
         :param pulumi.Input[_builtins.int] undelete_days: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
         """
         if bucket is not None:
@@ -805,6 +817,12 @@ class EtcdBackupsArgs:
             keep_recent = 12
         if keep_recent is not None:
             pulumi.set(__self__, "keep_recent", keep_recent)
+        if kms_key_arn is not None:
+            pulumi.set(__self__, "kms_key_arn", kms_key_arn)
+        if proceed_on_failure is None:
+            proceed_on_failure = False
+        if proceed_on_failure is not None:
+            pulumi.set(__self__, "proceed_on_failure", proceed_on_failure)
         if undelete_days is None:
             undelete_days = 7
         if undelete_days is not None:
@@ -838,7 +856,7 @@ class EtcdBackupsArgs:
     @pulumi.getter
     def disabled(self) -> Optional[_builtins.bool]:
         """
-        Turns snapshots off. A bucket that was made stays, unless deleteOnDestroy was set before.
+        Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
         """
         return pulumi.get(self, "disabled")
 
@@ -893,6 +911,30 @@ class EtcdBackupsArgs:
     @keep_recent.setter
     def keep_recent(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "keep_recent", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyArn")
+    def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+        """
+        return pulumi.get(self, "kms_key_arn")
+
+    @kms_key_arn.setter
+    def kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kms_key_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="proceedOnFailure")
+    def proceed_on_failure(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a roll, shrink or restore goes on when the snapshot before it fails.
+        """
+        return pulumi.get(self, "proceed_on_failure")
+
+    @proceed_on_failure.setter
+    def proceed_on_failure(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "proceed_on_failure", value)
 
     @_builtins.property
     @pulumi.getter(name="undeleteDays")

@@ -52,7 +52,7 @@ class EtcdTierArgs:
         :param pulumi.Input['NetworkRefArgs'] network: Where the machines go.
         :param Mapping[str, 'EtcdNodeArgs'] nodes: The members, by a name of your choice. Use 1, 3, 5 or 7.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
-        :param 'Access' access: Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+        :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
         :param 'EtcdAlarmsArgs' alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
         :param 'EtcdArchiveArgs' archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         :param 'EtcdBackupsArgs' backups: Snapshots to S3. They are on unless turned off here.
@@ -181,7 +181,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def access(self) -> Optional['Access']:
         """
-        Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+        Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
         """
         return pulumi.get(self, "access")
 
@@ -441,7 +441,7 @@ class EtcdTier(pulumi.ComponentResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param 'Access' access: Whether machines get public addresses. With private, Pulumi needs a route to the VPC, or a proxy.
+        :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
         :param Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict'] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
         :param Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict'] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
