@@ -3,7 +3,7 @@
 .NOTPARALLEL:
 .PHONY: demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
-include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk
+include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk make/aws.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in the AWS provider's waits, so several run side by side.

@@ -48,6 +48,8 @@ func run(ctx *pulumi.Context) error {
 	ctx.Export("talosconfig", plane.Talosconfig)
 	ctx.Export("secrets", plane.Secrets)
 	ctx.Export("joinConfig", plane.JoinConfig)
+	ctx.Export("workerSecurityGroupId", plane.WorkerSecurityGroupID)
+	ctx.Export("awsClusterId", plane.AwsClusterID)
 
 	for _, name := range inputs.Keys(c.WorkerGroups) {
 		group := c.WorkerGroups[name]

@@ -96,7 +96,7 @@ func (n *node) runKubelet(ctx context.Context) {
 			return
 		}
 		(&kubelet.Kubelet{
-			Settings: settings, Disk: n.disk, TalosVersion: n.Version, Static: &n.pods.Running, Client: &n.kubeletClient, Node: &n.kubeNode,
+			Settings: settings, Disk: n.disk, TalosVersion: n.Version, Tools: n.Tools, Static: &n.pods.Running, Client: &n.kubeletClient, Node: &n.kubeNode,
 		}).Run(ctx)
 	})
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 )
 
-// Query is a call to an AWS service that speaks the query protocol: ec2, elasticloadbalancing or iam.
+// Query is a call to an AWS service that speaks the query protocol: ec2, autoscaling, elasticloadbalancing or iam.
 type Query struct {
 	Region, Service, Action string
 	Params                  map[string]string
 }
 
-var versions = map[string]string{"ec2": "2016-11-15", "elasticloadbalancing": "2015-12-01", "iam": "2010-05-08"}
+var versions = map[string]string{"ec2": "2016-11-15", "elasticloadbalancing": "2015-12-01", "iam": "2010-05-08", "autoscaling": "2011-01-01"}
 
 // Do makes the call as the deployer, from inside a lab, and returns the XML answer.
 func (q Query) Do() (string, error) {

@@ -20,6 +20,7 @@ KINDS: list[tuple[str, str, Callable[[Any], Iterable[str]]]] = [
     ("ec2", "volume", lambda b: b.volumes),
     ("ec2", "launch template", lambda b: b.launch_templates),
     ("ec2", "key pair", lambda b: b.key_pairs),
+    ("elb", "classic load balancer", lambda b: b.load_balancers),
     ("elbv2", "load balancer", lambda b: b.load_balancers),
     ("elbv2", "target group", lambda b: b.target_groups),
     ("autoscaling", "Auto Scaling group", lambda b: b.autoscaling_groups),

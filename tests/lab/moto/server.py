@@ -9,11 +9,13 @@ from typing import Any
 
 import addresses
 import balancers
+import controller
 import groups
 import images
 import instances
 import leftovers
 import networks
+import pools
 import snapshot
 import zones
 from moto.moto_server.werkzeug_app import (
@@ -31,7 +33,7 @@ LAB_CALLS: dict[str, Callable[[Any], Any]] = {
 
 
 def main() -> None:
-    for module in (addresses, balancers, groups, images, instances, networks, zones):
+    for module in (addresses, balancers, controller, groups, images, instances, networks, pools, zones):
         module.install()
     aws = DomainDispatcherApplication(create_backend_app)
     # moto's backends are not safe for concurrent use, and a snapshot must not see half a call.

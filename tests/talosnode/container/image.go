@@ -40,6 +40,9 @@ func Reference(ref string) (name, tag string) {
 	return name, tag
 }
 
+// CloudController is the name of the AWS cloud controller's image.
+const CloudController = "cloud-controller-manager"
+
 // Pull finds the programs for an image reference among the tools.
 func Pull(tools, ref string) (Image, error) {
 	name, tag := Reference(ref)
@@ -49,6 +52,12 @@ func Pull(tools, ref string) (Image, error) {
 	switch name {
 	case "haproxy":
 		return haproxy(tools), nil
+	case CloudController:
+		binary, image.Entrypoint = filepath.Join(tools, "bin", "aws-"+name), []string{name}
+		// The lab's AWS is not at the addresses that the SDK knows.
+		for _, variable := range []string{"AWS_ENDPOINT_URL", "AWS_EC2_METADATA_SERVICE_ENDPOINT"} {
+			image.Env = append(image.Env, variable+"="+os.Getenv(variable))
+		}
 	case "etcd":
 		binary = etcdBinary(tools, version)
 	case "kube-controller-manager", "kube-scheduler":

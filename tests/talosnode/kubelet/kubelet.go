@@ -1,5 +1,5 @@
 // Package kubelet is the half of the kubelet that talks to Kubernetes, and Talos's controller for the Node.
-// It joins and reports as the real one does, but only says that the pods bound to it run.
+// It joins and reports as the real one does, but of the pods bound to it, only the cloud controller runs.
 package kubelet
 
 import (
@@ -28,6 +28,7 @@ type Kubelet struct {
 	Settings
 	Disk         *disk.Disk
 	TalosVersion string
+	Tools        string
 	Static       *loop.Value[staticpod.Pods]
 	// Client is set once the kubelet has its certificate, and Node whenever it reads its Node.
 	Client *loop.Value[*kube.Client]
@@ -36,6 +37,8 @@ type Kubelet struct {
 	bootstrap, client *kube.Client
 	// network is set when the pod network's plugin has been installed.
 	network loop.Value[bool]
+	// cloudController is that pod, if it is bound here.
+	cloudController loop.Value[corev1.Pod]
 }
 
 // Run joins the cluster and reports until ctx ends.
@@ -58,6 +61,7 @@ func (k *Kubelet) Run(ctx context.Context) {
 	log.Printf("kubelet: registered node %s", k.Nodename)
 	loops.Go(func() { k.renewLease(ctx) })
 	loops.Go(func() { k.reportNode(ctx) })
+	loops.Go(func() { k.runCloudController(ctx) })
 	k.reportPods(ctx)
 }
 

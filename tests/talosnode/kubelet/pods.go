@@ -54,6 +54,7 @@ func (k *Kubelet) syncPods(ctx context.Context, static staticpod.Pods) error {
 	if err := k.client.Get(ctx, podsOn(k.Nodename), &list); err != nil {
 		return err
 	}
+	k.noteCloudController(list.Items)
 	unmirrored := maps.Clone(static)
 	var problems error
 	for i := range list.Items {
