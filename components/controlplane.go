@@ -3,9 +3,11 @@ package components
 import (
 	"slices"
 
+	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/kubetier/pulumi-kubetier/internal/controlplane"
+	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
@@ -86,6 +88,7 @@ func (c *controlPlaneBuilder) plan() error {
 		"endpoint":         c.host.AsString(c.config.Endpoint),
 		"access":           pulumi.String(c.args.Access),
 		"vpcId":            c.network.VpcID,
+		"subnets":          c.network.balancerSubnets(c.public),
 		"podCidr":          c.podCIDR.AsString(c.podCIDR.V),
 		"serviceCidr":      c.serviceCIDR.AsString(c.serviceCIDR.V),
 		"nodeCidrMaskSize": c.maskSize.AsInt(c.maskSize.V),
@@ -98,6 +101,10 @@ func (c *controlPlaneBuilder) plan() error {
 	}
 	err = c.custom(controlplane.Plan.Token, c.name, in, &c.anchor, pulumi.AdditionalSecretOutputs([]string{"secrets"}))
 	c.out.Secrets = c.anchor.Secrets
+	// Groups, rules and the load balancer all hang on the VPC's ID, so none is replaced before the plan has agreed.
+	network := *c.network
+	network.VpcID = inputs.After(network.VpcID.ToStringOutput(), &c.anchor)
+	c.network = &network
 	return err
 }
 
@@ -137,6 +144,8 @@ func (c *controlPlaneBuilder) converge() error {
 	for _, node := range c.nodes {
 		machines[node.key], configs[node.key] = inputs.Tree(c.out.Machines[node.key]), c.machineConfig(node)
 	}
+	// A machine that somebody else put into the security group is not ours to retire.
+	ours := ec2.GetInstancesFilterArgs{Name: pulumi.String("tag:kubetier:tier"), Values: pulumi.ToStringArray([]string{string(firewall.ControlPlane)})}
 	in := pulumi.Map{
 		"machines":          machines,
 		"configs":           pulumi.ToSecret(configs),
@@ -148,7 +157,7 @@ func (c *controlPlaneBuilder) converge() error {
 		"sticky":            c.sticky.AsBool(c.sticky.V),
 		"cloudController":   pulumi.Bool(c.config.CloudController),
 		"awaitReady":        pulumi.Bool(!c.config.NoCNI),
-		"running":           accessAddresses(c.runningIn(c.servers.group), c.public),
+		"running":           accessAddresses(c.runningIn(c.servers.group, ours), c.public),
 		"deadline":          c.deadline.AsString(c.deadline.V),
 	}
 	if c.args.Etcd != nil {

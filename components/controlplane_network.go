@@ -77,9 +77,7 @@ var balancedPorts = []struct {
 }{{"k8s", firewall.KubernetesPort}, {"talos", firewall.TalosPort}}
 
 func (c *controlPlaneBuilder) loadBalancer() error {
-	// A refused change of access must not have replaced the load balancer already.
-	door := peer{tier: c.door.tier, group: inputs.After(c.door.group.ToStringOutput(), &c.anchor)}
-	balancer, err := c.balancer("api", c.network, c.public, door, c.nodeDoor)
+	balancer, err := c.balancer("api", c.network, c.public, c.door, c.nodeDoor)
 	if err != nil {
 		return err
 	}

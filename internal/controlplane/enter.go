@@ -30,8 +30,7 @@ func (r *rollout) join(ctx context.Context, v view, m *status) error {
 		}
 		if !sent {
 			err := callTalos(ctx, m.Machine, talosapi.MaintenanceTLS(), func(ctx context.Context, client *talosapi.Client) error {
-				_, err := client.Apply(ctx, config.Text, true)
-				return err
+				return client.Apply(ctx, config.Text, talosapi.Auto)
 			})
 			if talosapi.Refused(err) {
 				return fmt.Errorf("%s refuses its config: %w", m.Machine, err)
@@ -62,9 +61,10 @@ func (r *rollout) bootstrap(ctx context.Context, m *status) error {
 
 func bootstrapEtcd(ctx context.Context, client *talosapi.Client) error { return client.Bootstrap(ctx) }
 
-// verify waits until a machine carries its share: nothing else is touched before that.
-func (r *rollout) verify(ctx context.Context, m Machine) error {
-	err := r.policy.Until(ctx, func() error { return r.gates(ctx, m) })
+// verify waits until a machine carries its share with the given config: nothing else is touched before that. Without a
+// config only its API server and etcd count, since an outdated one may be what is wrong with the rest.
+func (r *rollout) verify(ctx context.Context, m Machine, config *talosconfig.Config) error {
+	err := r.policy.Until(ctx, func() error { return r.gates(ctx, m, config) })
 	if errors.Is(err, retry.ErrDeadline) {
 		return fmt.Errorf("%w. See `talosctl --endpoints %s --nodes %s containers --kubernetes`, and `logs` and `dmesg`", err, m.Address, m.PrivateIP)
 	}
@@ -72,11 +72,14 @@ func (r *rollout) verify(ctx context.Context, m Machine) error {
 	return err
 }
 
-func (r *rollout) gates(ctx context.Context, machine Machine) error {
+func (r *rollout) gates(ctx context.Context, machine Machine, config *talosconfig.Config) error {
 	m := &status{Machine: machine}
 	members := r.probe(ctx, m)
 	if m.phase != configured {
 		return retry.Waiting("the Talos API of %s: %v", machine, m.trouble)
+	}
+	if config != nil && m.config.Text != config.Text {
+		return retry.Waiting("%s to take its config", machine)
 	}
 	if assignRoles([]*status{m}, members); r.in.Stacked && (m.role != voter || !m.healthy) {
 		return retry.Waiting("%s to be a healthy voter in etcd", machine)
@@ -87,6 +90,11 @@ func (r *rollout) gates(ctx context.Context, machine Machine) error {
 	if err := r.checkIdentity(ctx, machine); err != nil {
 		return err
 	}
+	if config != nil {
+		if err := r.checkKubelet(ctx, machine, config); err != nil {
+			return err
+		}
+	}
 	if version := m.config.KubernetesVersion(); talosconfig.Newer(version, r.out.KubernetesVersion) {
 		r.out.KubernetesVersion = version
 	}
@@ -95,14 +103,24 @@ func (r *rollout) gates(ctx context.Context, machine Machine) error {
 	if r.in.Sticky {
 		port = talosapi.Port
 	}
-	if err := r.servedThroughBalancer(ctx, machine, port, 4*len(r.wanted)+4*len(r.old)); err != nil {
-		return pending(fmt.Sprintf("the load balancer to use %s", machine), err)
+	return pending(fmt.Sprintf("the load balancer to use %s", machine), r.servedThroughBalancer(ctx, machine, port, 4*len(r.wanted)+4*len(r.old)))
+}
+
+// checkKubelet looks at the Node and at the pods. The old API server goes on answering for a while after a change.
+func (r *rollout) checkKubelet(ctx context.Context, m Machine, config *talosconfig.Config) error {
+	node, err := r.claim(ctx, m)
+	if err != nil {
+		return pending(fmt.Sprintf("the Node of %s", m), err)
 	}
-	// An outdated config may be the very reason that the kubelet is broken, and must not block its own replacement.
-	if m.config.Text != r.configs[machine.Key].Text {
-		return nil
+	for _, pod := range config.Pods() {
+		if err := r.kube(m).StaticPodRuns(ctx, node.Metadata.Name, pod, talosconfig.StampVariable, config.Stamp()); err != nil {
+			return pending(fmt.Sprintf("%s on %s", pod, m), err)
+		}
 	}
-	return pending(fmt.Sprintf("the Node of %s", machine), r.claim(ctx, machine))
+	if ready, message := node.Readiness(); r.in.AwaitReady && ready != "True" {
+		return retry.Waiting("the Node of %s to be Ready: %s", m, message)
+	}
+	return nil
 }
 
 // checkIdentity makes sure that an API server has the data that the cluster has always had.
@@ -114,107 +132,85 @@ func (r *rollout) checkIdentity(ctx context.Context, m Machine) error {
 	case r.out.ClusterUID == "":
 		r.out.ClusterUID, r.out.Founded = uid, true
 	case r.out.ClusterUID != uid:
-		return fmt.Errorf("%s serves another cluster's data: its kube-system has UID %s, not %s. Nothing more was changed; restore etcd, or destroy the stack to start again",
+		return fmt.Errorf("%s serves another cluster's data: its kube-system has UID %s, not %s. Nothing more was changed; restore etcd, or accept this data with `pulumi refresh`",
 			m, uid, r.out.ClusterUID)
 	}
 	return nil
 }
 
-func (r *rollout) claim(ctx context.Context, m Machine) error {
+func (r *rollout) claim(ctx context.Context, m Machine) (*kube.Node, error) {
 	api := r.kube(m)
 	nodes, err := api.Nodes(ctx, controlPlaneLabel)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	node := nodes.At(m.PrivateIP)
 	if node == nil {
-		return errors.New("its kubelet has not registered")
+		return nil, errors.New("its kubelet has not registered")
 	}
 	if node.InstanceID() != m.InstanceID {
 		if err := api.Mark(ctx, node.Metadata.Name, map[string]string{kube.InstanceAnnotation: m.InstanceID, keyAnnotation: m.Key}, nil); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	// A removal that was killed and then called off leaves the Node cordoned.
 	if node.Metadata.Annotations[leavingAnnotation] != "" {
-		if err := setLeaving(ctx, api, node.Metadata.Name, false); err != nil {
-			return err
-		}
+		err = setLeaving(ctx, api, node.Metadata.Name, false)
 	}
-	if ready, message := node.Readiness(); r.in.AwaitReady && ready != "True" {
-		return fmt.Errorf("it is not Ready: %s", message)
-	}
-	return nil
+	return node, err
 }
 
 // reconfigure changes one machine in place. If that breaks a machine that worked, it gets its old config back.
 func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 	config, err := r.configFor(v, m)
+	if err == nil && config.Stamp() == m.config.Stamp() {
+		config, err = config.Restamped()
+	}
 	if err != nil {
 		return err
 	}
-	mayReboot := v.mayReboot(m)
-	err = r.change(ctx, m.Machine, m.config, config, mayReboot)
+	// Talos's own refusal is not passed on here: it holds a diff of the configs, and so perhaps a secret.
+	needsQuorum := fmt.Errorf("%s must reboot to take the new config, and with %d members etcd would lose its quorum. "+
+		"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
+	mode := talosapi.Auto
+	switch spare, etcd := v.mayReboot(m), config.ChangesEtcd(m.config); {
+	case etcd && !spare:
+		return needsQuorum
+	case etcd:
+		mode = talosapi.Reboot
+	case !spare:
+		mode = talosapi.NoReboot
+	}
+	err = r.change(ctx, m.Machine, config, mode)
 	switch {
-	case talosapi.Refused(err) && !mayReboot:
-		// Talos's own message holds a diff of the configs, and so perhaps a secret.
-		return fmt.Errorf("%s refuses to take the new config without a reboot, and with %d members etcd would lose its quorum. "+
-			"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
+	case talosapi.Refused(err) && mode == talosapi.NoReboot:
+		return needsQuorum
 	case talosapi.Refused(err):
 		return fmt.Errorf("%s refuses its new config: %w", m.Machine, err)
 	case err == nil || !m.ready || ctx.Err() != nil:
 		return err
 	}
 	r.call.Status(fmt.Sprintf("putting the previous config back on %s", m.Machine))
-	if again := r.change(ctx, m.Machine, config, m.config, mayReboot); again != nil {
+	if again := r.change(ctx, m.Machine, m.config, mode); again != nil {
 		return fmt.Errorf("the new config broke %s, and no further node was changed: %w. Putting the previous one back failed too: %w", m.Machine, err, again)
 	}
 	return fmt.Errorf("the new config broke %s, which has its previous config again; no further node was changed: %w", m.Machine, err)
 }
 
-func (r *rollout) change(ctx context.Context, m Machine, from, to *talosconfig.Config, mayReboot bool) error {
-	api := r.kube(m)
-	// The old process goes on answering for a while, so a restart shows only in the start time.
-	var before float64
-	if api.Ready(ctx) == nil {
-		err := r.await(ctx, fmt.Sprintf("the API server of %s", m), func() (err error) {
-			before, err = api.StartTime(ctx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
+func (r *rollout) change(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
 	delete(r.verified, m.InstanceID)
-	reboots, err := r.apply(ctx, m, to, mayReboot)
-	if err != nil {
+	if err := r.apply(ctx, m, config, mode); err != nil {
 		return err
 	}
-	if reboots || to.RestartsAPIServer(from) {
-		err := r.await(ctx, fmt.Sprintf("the API server of %s to restart", m), func() error {
-			now, err := api.StartTime(ctx)
-			if err == nil && now == before {
-				return errors.New("the old process is still running")
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return r.verify(ctx, m)
+	return r.verify(ctx, m, config)
 }
 
-func (r *rollout) apply(ctx context.Context, m Machine, config *talosconfig.Config, mayReboot bool) (reboots bool, err error) {
-	err = r.policy.Until(ctx, func() error {
-		err := r.talos(ctx, m, func(ctx context.Context, client *talosapi.Client) (err error) {
-			reboots, err = client.Apply(ctx, config.Text, mayReboot)
-			return err
-		})
+func (r *rollout) apply(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
+	return r.policy.Until(ctx, func() error {
+		err := r.talos(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.Apply(ctx, config.Text, mode) })
 		if talosapi.Refused(err) {
 			return err
 		}
 		return pending(fmt.Sprintf("%s to take its config", m), err)
 	})
-	return reboots, err
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
 )
 
@@ -19,14 +20,18 @@ func (r *rollout) withdraw(ctx context.Context, m *status) error {
 	if err != nil {
 		return err
 	}
-	_, err = r.apply(ctx, m.Machine, config, false)
-	return err
+	return r.apply(ctx, m.Machine, config, talosapi.NoReboot)
 }
 
 // removeMember makes one attempt. etcd refuses changes for a few seconds after the last one, so failures are retried.
 func (r *rollout) removeMember(ctx context.Context, v view, m *status) error {
 	what := fmt.Sprintf("etcd to remove %s", m.Machine)
 	r.call.Status("waiting for " + what)
+	if m.Address == "" {
+		if err := r.checkAbandoned(ctx, v, m); err != nil {
+			return err
+		}
+	}
 	if m.leader && m.healthy {
 		err := r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) error { return client.ForfeitLeadership(ctx) })
 		if err == nil {
@@ -38,6 +43,19 @@ func (r *rollout) removeMember(ctx context.Context, v view, m *status) error {
 	return pending(what, r.talos(ctx, helper.Machine, func(ctx context.Context, client *talosapi.Client) error {
 		return client.RemoveEtcdMember(ctx, m.memberID)
 	}))
+}
+
+// checkAbandoned makes sure that a member with no machine in this stack is not one that somebody joined by hand.
+func (r *rollout) checkAbandoned(ctx context.Context, v view, m *status) error {
+	witness := v.first(func(other *status) bool { return other.ready })
+	if witness == nil {
+		return retry.Waiting("an API server, to ask about the etcd member at %s", m.PrivateIP)
+	}
+	nodes, err := r.kube(witness.Machine).Nodes(ctx, controlPlaneLabel)
+	if node := nodes.At(m.PrivateIP); node != nil && node.InstanceID() == "" {
+		return retry.Waiting("Node %s to leave etcd: this stack did not make it, and cannot judge a quorum that includes it", node.Metadata.Name)
+	}
+	return pending("the list of Nodes", err)
 }
 
 // dismiss powers an old machine off, so that nothing on it can rejoin, and deletes its Node, which releases its guard.

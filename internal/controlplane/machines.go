@@ -47,7 +47,8 @@ type MachinesOutputs struct {
 	Machines []Machine `json:"recorded"`
 	Founded  bool      `json:"founded"`
 	// ClusterUID is the UID of kube-system.
-	ClusterUID string `json:"clusterUid"`
+	ClusterUID    string `json:"clusterUid"`
+	EtcdClusterID string `json:"linkedClusterId"`
 	// KubernetesVersion is the newest that an API server has been ready with.
 	KubernetesVersion string `json:"runningVersion"`
 	KubeProxyImage    string `json:"kubeProxyImage"`
@@ -116,6 +117,22 @@ func readMachines(ctx context.Context, call *provider.Call[MachinesInputs, Machi
 		}
 	}
 	out := *call.Old
+	if uid := r.agreedUID(ctx, v); uid != "" && out.ClusterUID != "" && uid != out.ClusterUID {
+		call.Warn("the API servers now hold another cluster's data, as after a restore: kube-system has UID %s, not %s", uid, out.ClusterUID)
+		out.ClusterUID = uid
+	}
 	out.Drift = strings.Join(drift, "; ")
 	return &out, nil
+}
+
+// agreedUID returns the identity of the data if all API servers that are ready have the same, and otherwise "".
+func (r *rollout) agreedUID(ctx context.Context, v view) (agreed string) {
+	for _, m := range v.all(func(m *status) bool { return m.ready }) {
+		uid, err := r.kube(m.Machine).ClusterUID(ctx)
+		if err != nil || agreed != "" && uid != agreed {
+			return ""
+		}
+		agreed = uid
+	}
+	return agreed
 }

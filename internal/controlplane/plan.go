@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
@@ -17,6 +18,8 @@ type PlanInputs struct {
 	VpcID       string `json:"vpcId"`
 	PodCIDR     string `json:"podCidr"`
 	ServiceCIDR string `json:"serviceCidr"`
+	// Subnets are the load balancer's.
+	Subnets []string `json:"subnets"`
 	// NodeCIDRMaskSize is fixed because Nodes keep the ranges that they were given.
 	NodeCIDRMaskSize int  `json:"nodeCidrMaskSize"`
 	Stacked          bool `json:"stacked"`
@@ -69,9 +72,14 @@ func checkPlan(old, in PlanInputs, known func(...string) bool) error {
 		{"podCidr", "podCidr", old.PodCIDR, in.PodCIDR},
 		{"serviceCidr", "serviceCidr", old.ServiceCIDR, in.ServiceCIDR},
 		{"nodeCidrMaskSize", "nodeCidrMaskSize", old.NodeCIDRMaskSize, in.NodeCIDRMaskSize},
-		{"vpcId", "network.vpcId", old.VpcID, in.VpcID},
 	} {
 		refuse(known(fixed.input) && fixed.was != fixed.now, "%s: %#v cannot replace %#v on a live cluster; %s", fixed.path, fixed.now, fixed.was, fix)
+	}
+	// The ID of something that exists is always known, so one that is not is about to be replaced.
+	refuse(old.VpcID != in.VpcID, "network: it would move the cluster out of %s, as a change to the VPC's range does; %s", old.VpcID, fix)
+	for _, subnet := range old.Subnets {
+		refuse(old.VpcID == in.VpcID && old.Access == in.Access && !slices.Contains(in.Subnets, subnet),
+			"network: it no longer has %s, and AWS would replace the load balancer to take a subnet away; keep the zone, even with no machine in it", subnet)
 	}
 	refuse(known("endpoint") && old.Name == in.Name && old.Endpoint != in.Endpoint,
 		"network.privateZoneName: it would move the endpoint from %s to %s, which every node and service-account token names; %s",
@@ -83,7 +91,6 @@ func checkPlan(old, in PlanInputs, known func(...string) bool) error {
 		"etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; remove etcd, or make a new cluster")
 	refuse(!old.Stacked && in.Stacked,
 		"etcd: unlinking the tier would point the live cluster at an empty etcd, since its data is in the tier; %s", fix)
-	// An existing tier's group is always known, so one that is not is about to be created.
 	refuse(!old.Stacked && !in.Stacked && (old.EtcdGroup != in.EtcdGroup || known("etcdCa") && old.EtcdCA != in.EtcdCA),
 		"etcd: this is not the tier that holds the cluster's data (its security group or its CA differs); link the original tier again")
 	return errors.Join(problems...)

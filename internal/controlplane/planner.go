@@ -136,7 +136,8 @@ func (v view) found() (step, bool) {
 		return step{action: join, machine: blank}, !v.founded && blank != nil
 	case len(v.voters()) > 0:
 		return step{}, false
-	case !v.founded && len(started) == 0:
+	case len(started) == 0:
+		// If every member is lost, this one waits for a cluster to join, and can be recovered from a snapshot.
 		return step{action: join, machine: blank}, true
 	case !v.founded && len(started) == 1:
 		return step{action: bootstrap, machine: started[0]}, true

@@ -33,7 +33,8 @@ func newSecrets(t *testing.T) (*talosconfig.Secrets, string) {
 func TestPlanRefusals(t *testing.T) {
 	_, ours := newSecrets(t)
 	_, others := newSecrets(t)
-	live := PlanInputs{Name: "demo", Endpoint: "https://api.demo.a:6443", Access: "public", PodCIDR: "10.244.0.0/16", Secrets: ours, EtcdCA: "ca", EtcdGroup: "sg-1"}
+	live := PlanInputs{Name: "demo", Endpoint: "https://api.demo.a:6443", Access: "public", VpcID: "vpc-1", Subnets: []string{"subnet-1"},
+		PodCIDR: "10.244.0.0/16", Secrets: ours, EtcdCA: "ca", EtcdGroup: "sg-1"}
 	for _, test := range []struct {
 		change  func(old, in *PlanInputs)
 		unknown string
@@ -43,6 +44,9 @@ func TestPlanRefusals(t *testing.T) {
 		{func(_, in *PlanInputs) { in.Secrets = "" }, "secrets", ""},
 		{func(_, in *PlanInputs) { in.Secrets = others }, "", "secrets: "},
 		{func(old, in *PlanInputs) { old.SecretsGiven, in.Secrets = true, "" }, "secrets", "secrets: "},
+		{func(_, in *PlanInputs) { in.VpcID = "" }, "vpcId", "out of vpc-1"},
+		{func(_, in *PlanInputs) { in.Subnets = []string{"subnet-1", ""} }, "subnets", ""},
+		{func(_, in *PlanInputs) { in.Subnets = []string{"subnet-2"} }, "", "no longer has subnet-1"},
 		{func(_, in *PlanInputs) { in.Stacked = true }, "", "unlinking the tier"},
 		{func(old, _ *PlanInputs) { old.Stacked = true }, "", "linking a tier"},
 		{func(_, in *PlanInputs) { in.EtcdCA = "another" }, "", "not the tier"},
@@ -107,6 +111,15 @@ func TestLeftOver(t *testing.T) {
 	got := leftOver([]Machine{kept}, []Machine{kept, replaced, addressReused}, []string{"192.0.2.1", "192.0.2.2", "192.0.2.9"}, true)
 	if want := []Machine{replaced, {Address: "192.0.2.9"}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestRestartedMachineIsFollowed(t *testing.T) {
+	known := Machine{"a", "i-0", "10.0.0.2", "192.0.2.2"}
+	r := &rollout{old: []Machine{known, {Address: "192.0.2.9"}}}
+	moved := r.followMoves([]*status{{Machine: known}, {Machine: Machine{PrivateIP: "10.0.0.2", Address: "192.0.2.9"}, phase: configured}})
+	if known.Address = "192.0.2.9"; !moved || !slices.Equal(r.old, []Machine{known}) {
+		t.Errorf("got %v", r.old)
 	}
 }
 

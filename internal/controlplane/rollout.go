@@ -43,6 +43,10 @@ func newRollout(call *provider.Call[MachinesInputs, MachinesOutputs]) (*rollout,
 	if call.Old != nil {
 		r.out = *call.Old
 	}
+	// A tier that has been restored may rightly hold another cluster's data.
+	if r.out.EtcdClusterID != r.in.EtcdClusterID {
+		r.out.EtcdClusterID, r.out.ClusterUID = r.in.EtcdClusterID, ""
+	}
 	deadline, err := time.ParseDuration(r.in.Deadline)
 	if err != nil {
 		return nil, fmt.Errorf("deadline: %w", err)
@@ -98,7 +102,11 @@ func (r *rollout) run(ctx context.Context) error {
 		case bootstrap:
 			err = r.bootstrap(ctx, s.machine)
 		case verify:
-			err = r.verify(ctx, s.machine.Machine)
+			var config *talosconfig.Config
+			if s.machine.current {
+				config = s.machine.config
+			}
+			err = r.verify(ctx, s.machine.Machine, config)
 		case reconfigure:
 			err = r.reconfigure(ctx, v, s.machine)
 		case withdraw:

@@ -33,6 +33,10 @@ func (r *rollout) survey(ctx context.Context) (view, error) {
 	}
 	group.Wait()
 
+	if r.followMoves(v.machines) {
+		return r.survey(ctx)
+	}
+
 	var members []*talosapi.EtcdMember
 	for i, m := range v.machines {
 		if m.healthy && (members == nil || m.leader) {
@@ -57,6 +61,23 @@ func (r *rollout) survey(ctx context.Context) (view, error) {
 		m.current = config.Text == m.config.Text
 	}
 	return v, ctx.Err()
+}
+
+// followMoves recognises a known machine behind an unknown address: stopping and starting it changes its public one.
+func (r *rollout) followMoves(machines []*status) (moved bool) {
+	for _, stray := range machines {
+		if stray.InstanceID != "" || stray.phase != configured {
+			continue
+		}
+		for _, list := range [][]Machine{r.wanted, r.old} {
+			if i := slices.IndexFunc(list, func(m Machine) bool { return m.InstanceID != "" && m.PrivateIP == stray.PrivateIP }); i >= 0 {
+				list[i].Address, moved = stray.Address, true
+				r.old = slices.DeleteFunc(r.old, func(m Machine) bool { return m == Machine{Address: stray.Address} })
+				break
+			}
+		}
+	}
+	return moved
 }
 
 // probe fills in one machine's status and returns its view of etcd's members.
@@ -108,7 +129,8 @@ func probeEtcd(ctx context.Context, client *talosapi.Client, m *status) []*talos
 		return nil
 	}
 	m.memberID, m.leader = own.GetMemberId(), own.GetLeader() == own.GetMemberId()
-	m.healthy = own.GetLeader() != 0 && len(own.GetErrors()) == 0
+	// An alarm, such as a full database, is the whole cluster's and says nothing about this member's vote.
+	m.healthy = own.GetLeader() != 0
 	return members
 }
 

@@ -13,7 +13,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -142,23 +141,6 @@ func (c *Client) get(ctx context.Context, path string, into any) error {
 func (c *Client) Ready(ctx context.Context) error {
 	_, err := c.do(ctx, http.MethodGet, "/readyz", plainJSON, nil)
 	return err
-}
-
-// StartTime returns when the API server's process started, in seconds. It tells one process from the next.
-func (c *Client) StartTime(ctx context.Context) (float64, error) {
-	// The first is far smaller, but not every release has the value there.
-	for _, path := range []string{"/metrics/slis", "/metrics"} {
-		answer, err := c.do(ctx, http.MethodGet, path, plainJSON, nil)
-		if err != nil {
-			return 0, err
-		}
-		for line := range strings.Lines(string(answer)) {
-			if value, ok := strings.CutPrefix(line, "process_start_time_seconds "); ok {
-				return strconv.ParseFloat(strings.TrimSpace(value), 64)
-			}
-		}
-	}
-	return 0, errors.New("the API server does not report its start time")
 }
 
 // ClusterUID returns the UID of kube-system, which is made once and so identifies the data behind a server.

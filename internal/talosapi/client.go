@@ -91,16 +91,20 @@ func (c *Client) Config(ctx context.Context) (string, error) {
 	return string(text), err
 }
 
-// Apply sends a machine config, and reports whether the machine reboots to take it.
-func (c *Client) Apply(ctx context.Context, config string, mayReboot bool) (reboots bool, err error) {
-	mode := machineapi.ApplyConfigurationRequest_NO_REBOOT
-	if mayReboot {
-		mode = machineapi.ApplyConfigurationRequest_AUTO
-	}
-	reply, err := c.machine.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: mode})
-	return slices.ContainsFunc(reply.GetMessages(), func(m *machineapi.ApplyConfiguration) bool {
-		return m.GetMode() == machineapi.ApplyConfigurationRequest_REBOOT
-	}), err
+// Mode says whether a machine reboots to take a config.
+type Mode = machineapi.ApplyConfigurationRequest_Mode
+
+// The modes. Auto reboots if Talos thinks that the change needs it, and NoReboot fails then.
+const (
+	Auto     = machineapi.ApplyConfigurationRequest_AUTO
+	NoReboot = machineapi.ApplyConfigurationRequest_NO_REBOOT
+	Reboot   = machineapi.ApplyConfigurationRequest_REBOOT
+)
+
+// Apply sends a machine config.
+func (c *Client) Apply(ctx context.Context, config string, mode Mode) error {
+	_, err := c.machine.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: mode})
+	return err
 }
 
 // Refused reports whether an error from Apply means that the machine will never take that config.

@@ -164,17 +164,27 @@ func TestRollingConfigs(t *testing.T) {
 	if held.KubernetesVersion() != "1.35.0" || strings.Count(held.Text, ":v1.34.3") != 3 || !strings.Contains(upgraded.Text, "kubelet:v1.35.0") {
 		t.Errorf("the API server's three clients must be held back:\n%s", held.Text)
 	}
-	if !held.RestartsAPIServer(old) || upgraded.RestartsAPIServer(held) {
-		t.Error("an upgrade must restart the API server exactly once")
+	c.Patches = patches("cluster: {etcd: {extraArgs: {election-timeout: '2000'}}}")
+	tuned := must(Parse(must(c.Render())))
+	if !tuned.ChangesEtcd(upgraded) || held.ChangesEtcd(old) {
+		t.Error("ChangesEtcd must see etcd's settings and nothing else")
+	}
+	if must(upgraded.WithClientsOf(upgraded)).Text != upgraded.Text {
+		t.Error("an edit that changes nothing must keep the stamp")
 	}
 	gone := must(old.Withdrawn())
-	if !gone.IsWithdrawn() || old.IsWithdrawn() || !old.RestartsAPIServer(gone) {
-		t.Error("withdrawing must change a copy, and going back must restart the API server")
+	if !gone.IsWithdrawn() || old.IsWithdrawn() || len(gone.Pods()) != 1 || len(old.Pods()) != 3 {
+		t.Error("withdrawing must change a copy, and leave only the API server")
 	}
+	stamps := map[string]bool{}
 	if _, err := gone.provider.Validate(cloudMode{}); err != nil {
 		t.Error(err)
 	}
-	for _, config := range []*Config{old, held, gone} {
+	for _, config := range []*Config{old, held, upgraded, tuned, gone, must(old.Restamped())} {
+		if stamps[config.Stamp()] || strings.Count(config.Text, config.Stamp()) != 3 {
+			t.Errorf("the stamp %q is not the config's own, on each of its pods", config.Stamp())
+		}
+		stamps[config.Stamp()] = true
 		if must(Parse("# a comment\n"+config.Text)).Text != config.Text {
 			t.Error("a config read back from a node must equal the one that was sent")
 		}

@@ -3,7 +3,6 @@
 package talosconfig
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -78,20 +77,17 @@ var apiServerArgs = map[string]string{
 	"shutdown-watch-termination-grace-period": "3s",
 }
 
-// stampVariable carries a digest of the cluster section in the API server's environment. A changed digest makes a
-// restart certain, so that a rollout knows when to wait for one.
-const stampVariable = "KUBETIER_CONFIG"
-
 // Render returns the machine config.
 func (c ControlPlane) Render() (string, error) {
 	cfg, err := c.build()
 	if err != nil {
 		return "", err
 	}
-	if cfg, err = cfg.PatchV1Alpha1(stamp); err != nil {
+	stamped, err := stamp(cfg, "")
+	if err != nil {
 		return "", err
 	}
-	return encode(cfg)
+	return stamped.Text, nil
 }
 
 // Redacted returns the config without its secrets, for diffs. It needs no secrets and checks all that Render checks.
@@ -162,20 +158,6 @@ func (c ControlPlane) customize(cfg *v1alpha1.Config) error {
 	if c.Link != nil {
 		cluster.EtcdConfig.RootCA = c.Link.CA
 	}
-	return nil
-}
-
-func stamp(cfg *v1alpha1.Config) error {
-	text, err := encoder.NewEncoder(cfg.ClusterConfig, encoder.WithComments(encoder.CommentsDisabled)).Encode()
-	if err != nil {
-		return err
-	}
-	server := cfg.ClusterConfig.APIServerConfig
-	if server.EnvConfig == nil {
-		server.EnvConfig = map[string]string{}
-	}
-	digest := sha256.Sum256(text)
-	server.EnvConfig[stampVariable] = fmt.Sprintf("sha256-%x", digest[:8])
 	return nil
 }
 

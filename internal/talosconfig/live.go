@@ -1,8 +1,10 @@
 package talosconfig
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -24,7 +26,8 @@ func Parse(text string) (*Config, error) {
 		return nil, fmt.Errorf("reading a machine config: %w", err)
 	}
 	raw := cfg.RawV1Alpha1()
-	if raw == nil || raw.MachineConfig == nil || raw.ClusterConfig == nil || raw.ClusterConfig.APIServerConfig == nil {
+	if raw == nil || raw.MachineConfig == nil || raw.ClusterConfig == nil || raw.ClusterConfig.APIServerConfig == nil ||
+		raw.ClusterConfig.ControllerManagerConfig == nil || raw.ClusterConfig.SchedulerConfig == nil {
 		return nil, errors.New("the machine config is not a control-plane node's")
 	}
 	return wrap(cfg.Clone())
@@ -43,7 +46,59 @@ func (c *Config) edit(change func(*v1alpha1.Config)) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return wrap(cfg)
+	return stamp(cfg, "")
+}
+
+// StampVariable holds a digest of the whole config in the environment of the control-plane pods. Talos restarts them on
+// many changes that do not name them. With the stamp it does so on every change, and each pod shows which config it has.
+const StampVariable = "KUBETIER_CONFIG"
+
+func stamp(cfg config.Provider, salt string) (*Config, error) {
+	with := func(value string) (*Config, error) {
+		stamped, err := cfg.PatchV1Alpha1(func(raw *v1alpha1.Config) error {
+			cluster := raw.ClusterConfig
+			for _, env := range []*v1alpha1.Env{&cluster.APIServerConfig.EnvConfig, &cluster.ControllerManagerConfig.EnvConfig, &cluster.SchedulerConfig.EnvConfig} {
+				if *env == nil {
+					*env = v1alpha1.Env{}
+				}
+				(*env)[StampVariable] = value
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return wrap(stamped)
+	}
+	blank, err := with(salt)
+	if err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256([]byte(blank.Text))
+	return with(fmt.Sprintf("sha256-%x", digest[:8]))
+}
+
+// Stamp returns the value of StampVariable.
+func (c *Config) Stamp() string { return c.provider.Cluster().APIServer().Env()[StampVariable] }
+
+// Restamped returns the same config under another stamp. An edit by hand keeps the stamp, so undoing it takes this detour.
+func (c *Config) Restamped() (*Config, error) { return stamp(c.provider, "detour") }
+
+// Pods returns the names of the control-plane pods that the config runs.
+func (c *Config) Pods() []string {
+	pods, parts := []string{"kube-apiserver"}, c.provider.Machine().Controlplane()
+	if !parts.ControllerManager().Disabled() {
+		pods = append(pods, "kube-controller-manager")
+	}
+	if !parts.Scheduler().Disabled() {
+		pods = append(pods, "kube-scheduler")
+	}
+	return pods
+}
+
+// ChangesEtcd reports whether etcd's settings differ. Talos takes those without a reboot, but uses them only after one.
+func (c *Config) ChangesEtcd(from *Config) bool {
+	return !reflect.DeepEqual(c.provider.RawV1Alpha1().ClusterConfig.EtcdConfig, from.provider.RawV1Alpha1().ClusterConfig.EtcdConfig)
 }
 
 // KubernetesVersion returns the version of the API server.
@@ -57,11 +112,6 @@ func (c *Config) KubeProxyImage() string {
 		return proxy.Image()
 	}
 	return ""
-}
-
-// RestartsAPIServer reports whether going from the other config to this one is certain to restart the API server.
-func (c *Config) RestartsAPIServer(from *Config) bool {
-	return c.provider.Cluster().APIServer().Env()[stampVariable] != from.provider.Cluster().APIServer().Env()[stampVariable]
 }
 
 // WithClientsOf returns the config with the other's kubelet, controller manager and scheduler. KubePrism may send them to
@@ -84,8 +134,6 @@ func (c *Config) Withdrawn() (*Config, error) {
 		}
 		server.ExtraArgsConfig["bind-address"] = "127.0.0.1"
 		server.ExtraArgsConfig["endpoint-reconciler-type"] = "none"
-		// If the removal is called off, going back must count as a restart.
-		delete(server.EnvConfig, stampVariable)
 		raw.MachineConfig.MachineControlPlane = &v1alpha1.MachineControlPlaneConfig{
 			MachineControllerManager: &v1alpha1.MachineControllerManagerConfig{MachineControllerManagerDisabled: new(true)},
 			MachineScheduler:         &v1alpha1.MachineSchedulerConfig{MachineSchedulerDisabled: new(true)},

@@ -27,10 +27,10 @@ func TestLiveLinked(t *testing.T) {
 		s := harness.Example(t, l, config)
 		s.Up()
 
-		step(t, s, "a new instance type replaces the machines and nothing else", func(t *testing.T, s *harness.Stack) {
+		step(t, s, "a new instance type and an older Talos replace the machines and nothing else", func(t *testing.T, s *harness.Stack) {
 			etcd := s.Etcd()
-			member, kubeconfig := s.Members(etcd).Members[0].ID, s.Text("kubeconfig")
-			config = config.Set("controlPlane.instanceType", "m7i.xlarge")
+			member, credentials := s.Members(etcd).Members[0].ID, s.Text("kubeconfig")+s.Text("secrets")
+			config = config.Set("controlPlane.instanceType", "m7i.xlarge").Set("workerGroups.general.talosVersion", "v1.12.6").Set("talosVersion", "v1.11.6")
 			for _, change := range s.Configure(config).Preview().Changes {
 				if !strings.Contains(string(change.URN), "kubetier:index:ControlPlane$") {
 					t.Errorf("the preview shows %s", change)
@@ -38,13 +38,13 @@ func TestLiveLinked(t *testing.T) {
 			}
 			underAPILoad(t, s, func() { s.Up() })
 			wantControlPlane(t, s, "m7i.xlarge", 2, 1)
-			if members := s.Members(etcd).Members; len(members) != 1 || members[0].ID != member || s.Text("kubeconfig") != kubeconfig {
-				t.Errorf("the etcd members (%v) or the kubeconfig changed", members)
+			if members := s.Members(etcd).Members; len(members) != 1 || members[0].ID != member || s.Text("kubeconfig")+s.Text("secrets") != credentials {
+				t.Errorf("the etcd members (%v), the kubeconfig or the secrets changed", members)
 			}
 		})
 
 		step(t, s, "an upgrade moves API servers before kubelets", func(t *testing.T, s *harness.Stack) {
-			wantRefusal(t, s, config.Set("kubernetesVersion", "1.35.0"), "upgrade to 1.34 first")
+			wantRefusal(t, s, config.Set("talosVersion", "v1.12.6").Set("kubernetesVersion", "1.35.0"), "upgrade to 1.34 first")
 			config = config.Set("kubernetesVersion", "1.34.3")
 			var result kubetiertest.Result
 			underAPILoad(t, s, func() { result = s.Apply(config) })
@@ -97,6 +97,11 @@ func TestLiveStacked(t *testing.T) {
 		s := harness.Example(t, l, config)
 		s.Up()
 		founder := s.Machine(harness.ControlPlane, "a")
+
+		step(t, s, "a change of the network under it is refused", func(t *testing.T, s *harness.Stack) {
+			wantRefusal(t, s, config.Set("network.cidr", "10.1.0.0/16"), "would move the cluster out of")
+			wantRefusal(t, s, config.SetYAML("network.zones", "[eu-west-1a, eu-west-1b]"), "keep the zone")
+		})
 
 		step(t, s, "a failed swap terminates no voter", func(t *testing.T, s *harness.Stack) {
 			s.Configure(config.Set("controlPlane.instanceType", "m7i.xlarge").SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "20s"))

@@ -195,7 +195,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-3b0c83e0796d4f8f
+            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -225,10 +225,14 @@ cluster:
                 - level: Metadata
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
+        env:
+            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
+        env:
+            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
     discovery:
         enabled: false
         registries:

@@ -56,7 +56,7 @@ cluster:
             shutdown-delay-duration: 20s
             shutdown-watch-termination-grace-period: 3s
         env:
-            KUBETIER_CONFIG: sha256-0d967be5b8ac652e
+            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -86,10 +86,14 @@ cluster:
                 - level: Metadata
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
+        env:
+            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
+        env:
+            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
     discovery:
         enabled: false
         registries:
