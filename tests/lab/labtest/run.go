@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -56,6 +57,8 @@ func Run(t *testing.T, body func(t *testing.T, l *Lab)) {
 	cmd.Stderr = cmd.Stdout
 	// A process that the test leaves behind holds the output open until the lab goes.
 	cmd.WaitDelay = time.Second
+	// Linux shares the processors out by session, and every machine has its own.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := l.Enter(cmd); err != nil {
 		t.Fatal(err)
 	}

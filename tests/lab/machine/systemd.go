@@ -38,7 +38,12 @@ func prepareSystemd(s Spec) ([]string, error) {
 	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
 	layers := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s",
 		escape(filepath.Join(s.tools(), "root")), escape(s.path("disk")), escape(s.path("work")))
-	if err := unix.Mount("overlay", root, "overlay", 0, layers); err != nil {
+	// A machine that loses power keeps the host's page cache, so syncing would prove nothing and only slow the host.
+	// Such a mount leaves a mark that would refuse the next one.
+	if err := os.RemoveAll(filepath.Join(s.path("work"), "work", "incompat")); err != nil {
+		return nil, err
+	}
+	if err := unix.Mount("overlay", root, "overlay", 0, layers+",volatile"); err != nil {
 		return nil, fmt.Errorf("mount an overlay in %s, which must not itself be on one: %w", s.LabDir, err)
 	}
 	if err := personalise(s, root); err != nil {
@@ -68,7 +73,7 @@ func personalise(s Spec, root string) error {
 		"etc/machine-id":                           fmt.Sprintf("%.16x\n", sha256.Sum256([]byte(s.Instance.ID))),
 		"etc/resolv.conf":                          s.resolvConf(),
 		"etc/cloud/cloud.cfg.d/90-lab.cfg":         cloudConfig,
-		"etc/systemd/system.conf.d/lab.conf":       "[Manager]\nDefaultEnvironment=" + strings.Join(awsEnvironment, " ") + "\n",
+		"etc/systemd/system.conf.d/lab.conf":       "[Manager]\nDefaultEnvironment=GOMAXPROCS=1 GOGC=300 " + strings.Join(awsEnvironment, " ") + "\n",
 		"etc/systemd/journald.conf.d/lab.conf":     "[Journal]\nForwardToConsole=yes\n",
 		"var/lib/cloud/seed/nocloud-net/meta-data": "instance-id: " + s.Instance.ID + "\n",
 		"var/lib/cloud/seed/nocloud-net/user-data": string(s.Instance.UserData),

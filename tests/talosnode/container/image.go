@@ -48,7 +48,7 @@ func Pull(tools, ref string) (Image, error) {
 	name, tag := Reference(ref)
 	version := strings.TrimPrefix(tag, "v")
 	var binary string
-	image := Image{StopSignal: syscall.SIGTERM, WorkingDir: "/", Env: []string{"GOMAXPROCS=2", "GOGC=200"}}
+	image := Image{StopSignal: syscall.SIGTERM, WorkingDir: "/", Env: []string{"GOMAXPROCS=1", "GOGC=200"}}
 	switch name {
 	case "haproxy":
 		return haproxy(tools), nil
