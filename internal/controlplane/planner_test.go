@@ -90,6 +90,7 @@ func TestTranscripts(t *testing.T) {
 		{"a dead member goes first", cluster(true, "a b c-", "c"), func(v *view) { lose(v.get("c-")) },
 			"remove c-, verify a, verify b, join c, verify c, dismiss c-, done"},
 		{"a member that missed one survey is not dead", cluster(true, "a b c-", "c"), func(v *view) { lose(v.get("c-")).dead = false }, "wait"},
+		{"no member is removed when most are out of sight", cluster(true, "a b- c-", ""), func(v *view) { lose(v.get("b-")); lose(v.get("c-")) }, "wait"},
 		{"the leader is the last to shrink away", cluster(true, "a b- c-", ""), func(v *view) { v.get("b-").leader = true },
 			"verify a, withdraw c-, remove c-, dismiss c-, withdraw b-, remove b-, dismiss b-, done"},
 		{"a broken machine is repaired before a good one is touched", cluster(false, "a b", ""),
