@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [bench, chaos, smoke]
+  build-tags: [aws, bench, chaos]
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck and unused
 formatters:

@@ -35,7 +35,7 @@ test-agent: $(CONDA)
 	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 60m ./...
+	$(SCENARIOS) -timeout 70m ./...
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)
