@@ -149,7 +149,7 @@ func TestPythonExample(t *testing.T) {
 func TestGoAndYAMLExamples(t *testing.T) {
 	t.Parallel()
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
-		harness.ServeCheckout(t)
+		harness.ServeCheckout(t, l)
 		goProject := harness.CopyProject(t, l, "examples/go").Install("Go")
 		wantAdviceOnMissingPlugin(t, goProject.Open(languageConfig(l, deployerCidr)))
 		installPluginArchive(t)

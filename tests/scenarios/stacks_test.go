@@ -15,7 +15,7 @@ func TestSeparateStacksFromAGitURL(t *testing.T) {
 	t.Parallel()
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
 		const projects = "tests/scenarios/testdata/stacks/"
-		harness.ServeCheckout(t)
+		harness.ServeCheckout(t, l)
 		base := harness.CopyProject(t, l, projects+"go").Install("Go")
 		// Otherwise Pulumi links the program, AWS SDK and all, at every command.
 		base.Shell(`go build -o program && sed -i 's/^runtime: go/runtime: {name: go, options: {binary: .\/program}}/' Pulumi.yaml`)
@@ -28,16 +28,17 @@ func TestSeparateStacksFromAGitURL(t *testing.T) {
 		config["networkStack"] = "organization/base/network"
 		etcd := base.Open(config)
 		wantAdviceOnMissingPlugin(t, etcd)
-		clone := t.TempDir()
-		harness.Shell(t, clone, `git clone --quiet "$KUBETIER_URL" . && `+harness.InstallSteps(t, "The plugin")[0])
+		checkout := labtest.Checkout(t)
+		harness.Shell(t, checkout, harness.InstallSteps(t, "The plugin")[0])
 		etcd.Up()
 
 		// The source plugin must manage with no other copy of the plugin.
-		harness.Shell(t, clone, "pulumi plugin rm resource kubetier --yes")
+		harness.Shell(t, checkout, "pulumi plugin rm resource kubetier --yes")
+		harness.AllowSourcePlugin(t)
 		controlPlane := harness.CopyProject(t, l, projects+"control-plane").Install("From source, in one step").Open(nil)
 		controlPlane.Up()
 
-		installPluginArchive(t)
+		harness.Shell(t, checkout, harness.InstallSteps(t, "The plugin")[0])
 		harness.CopyProject(t, l, projects+"workers").Install("Python").Open(nil).Up()
 
 		controlPlane.WaitForNodes(2)
