@@ -129,7 +129,7 @@ func (c *controlPlaneBuilder) machines() error {
 		err = c.custom(controlplane.Guard.Token, c.child(node.key), pulumi.Map{
 			"instanceId": m.InstanceID, "key": pulumi.String(node.key), "privateIp": m.PrivateIP,
 			"stacked": pulumi.Bool(c.args.Etcd == nil), "balancer": c.balancerHost, "secrets": c.anchor.Secrets,
-		}, guard, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.anchor))
+		}, guard, replaceable, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.anchor))
 		if err != nil {
 			return err
 		}

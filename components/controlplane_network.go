@@ -151,7 +151,7 @@ func (c *controlPlaneBuilder) connect(key string, m TalosMachine) ([]pulumi.Reso
 			ToPort:          pulumi.Int(service.Port),
 			CidrIpv4:        pulumi.Sprintf("%s/32", m.Address),
 			Description:     pulumi.Sprintf("%s from control-plane node %s", service.Name, key),
-		}, c.options(pulumi.ReplaceOnChanges([]string{"cidrIpv4"}))...)
+		}, c.options(replaceable, pulumi.ReplaceOnChanges([]string{"cidrIpv4"}))...)
 		if err != nil {
 			return nil, err
 		}

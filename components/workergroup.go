@@ -216,7 +216,7 @@ func (w *workerBuilder) machines() error {
 			"labels":   w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)),
 			"api":      w.api(),
 			"deadline": w.deadline.AsString(w.deadline.V), "drain": w.drain,
-		}, &registered, w.undrainedWithCluster()...)
+		}, &registered, append(w.undrainedWithCluster(), replaceable)...)
 		if err != nil {
 			return err
 		}

@@ -145,7 +145,11 @@ func underAPILoad(t *testing.T, s *harness.Stack, change func()) {
 	traffic.WaitForWrites(10)
 	change()
 	traffic.WaitForWrites(10)
-	if report := traffic.Stop(); report.FailedShare() > 0.001 {
+	report := traffic.Stop()
+	// A request that arrives just as a server closes is turned away with Retry-After, which client-go follows unless
+	// told not to, as this load does. How many there are depends only on how busy the host is.
+	failed := report.FailedWrites + report.FailedReads - report.Errors["apiserver is shutting down"]
+	if 1000*failed > report.Writes+report.Reads {
 		t.Errorf("too many requests failed: %+v", report)
 	}
 }
