@@ -170,7 +170,7 @@ func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 		return err
 	}
 	// Talos's own refusal is not passed on here: it holds a diff of the configs, and so perhaps a secret.
-	needsQuorum := fmt.Errorf("%s must reboot to take the new config, and with %d members etcd would lose its quorum. "+
+	needsQuorum := fmt.Errorf("%s must reboot to take the new config, and etcd would lose its quorum (members: %d). "+
 		"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
 	mode := talosapi.Auto
 	switch spare, etcd := v.mayReboot(m), config.ChangesEtcd(m.config); {

@@ -31,7 +31,7 @@ func (c *Client) StaticPodRuns(ctx context.Context, node, name, variable, value 
 	case slices.Contains(mirror.Status.Conditions, condition{"Ready", "True"}):
 		return nil
 	case len(statuses) > 0 && statuses[0].RestartCount > 0:
-		return fmt.Errorf("it keeps stopping (%d restarts)", statuses[0].RestartCount)
+		return fmt.Errorf("it is not ready (restarts: %d)", statuses[0].RestartCount)
 	}
 	return errors.New("it is starting")
 }
