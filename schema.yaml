@@ -240,7 +240,6 @@ types:
     properties:
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        plain: true
         description: Overrides the tier's disk.
       image:
         type: string
@@ -399,7 +398,6 @@ types:
         description: Talos config patches, applied after the group's.
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        plain: true
         description: The machine's disk.
       image:
         type: string
@@ -504,7 +502,6 @@ resources:
         description: Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
       admissionPlugins:
         $ref: '#/types/kubetier:index:AdmissionPlugins'
-        plain: true
         description: Admission plugins to turn on, turn off and configure.
       allocateNodeCidrs:
         type: boolean
@@ -539,7 +536,6 @@ resources:
         default: 10m
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        plain: true
         description: The machines' disk.
       etcd:
         $ref: '#/types/kubetier:index:EtcdRef'
@@ -594,7 +590,6 @@ resources:
         default: 10.244.0.0/16
       publicDns:
         $ref: '#/types/kubetier:index:PublicDNS'
-        plain: true
         description: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
       secrets:
         type: string
@@ -706,11 +701,9 @@ resources:
         description: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
       alarms:
         $ref: '#/types/kubetier:index:EtcdAlarms'
-        plain: true
         description: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
       archive:
         $ref: '#/types/kubetier:index:EtcdArchive'
-        plain: true
         description: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
       backups:
         $ref: '#/types/kubetier:index:EtcdBackups'
@@ -735,7 +728,6 @@ resources:
         default: 100
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        plain: true
         description: The disk, which holds the data.
       extraArgs:
         type: object
@@ -889,11 +881,9 @@ resources:
         default: 10m
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        plain: true
         description: The machines' disk.
       drain:
         $ref: '#/types/kubetier:index:Drain'
-        plain: true
         description: How workers leave.
       image:
         type: string
@@ -925,7 +915,6 @@ resources:
         description: The machines, by name. The name is the identity.
       pool:
         $ref: '#/types/kubetier:index:Pool'
-        plain: true
         description: An Auto Scaling group, in place of nodes.
       securityGroupIds:
         type: array

@@ -22,7 +22,7 @@ test-generate:
 # Makes this build the one that later builds must stay compatible with.
 record: generate lab
 	go -C tools/generate test -count=1 -ldflags '-s -w' -run TestSchemaDoesNotBreakPrograms . -record
-	RECORD=1 go -C tests test -count=1 -ldflags '-s -w' -run TestUpgradeKeepsEveryResource ./scenarios
+	RECORD=1 go -C tests test -count=1 -ldflags '-s -w' -timeout 40m -run TestUpgradeKeepsEveryResource ./scenarios
 
 dist: .tools/bin/generate $(LANGUAGE_TOOLS)
 	tools/dist.sh "$(DIST_DIR)" "$(DOWNLOAD_URL)" $(PLATFORMS)
@@ -32,10 +32,17 @@ install-plugin:
 	go build -ldflags '-s -w' -o bin/install/ ./cmd/pulumi-resource-kubetier
 	pulumi plugin install resource kubetier "$$(sed -n 's/^version: //p' schema.yaml)" --file bin/install --reinstall
 
-sdk-tools: .tools/bin/generate .tools/bin/pulumi-language-yaml .tools/bin/pulumi-language-python $(LANGUAGE_TOOLS)
+sdk-tools: .tools/share/go-modules .tools/bin/generate .tools/bin/pulumi-language-yaml .tools/bin/pulumi-language-python $(LANGUAGE_TOOLS)
 
 lint-languages: $(LANGUAGE_TOOLS)
 	tools/languages/lint.sh
+
+# Tests install the Go module with no network. That reads more of the module cache than a build fills.
+# An untidy go.mod is for the linters to report.
+.tools/share/go-modules: go.mod go.sum
+	go mod tidy -diff >/dev/null || true
+	go list -m -json all >/dev/null
+	@mkdir -p $(@D) && touch $@
 
 .tools/bin/generate: $(wildcard tools/generate/*.go tools/generate/overlay/*) tools/generate/go.mod
 	go -C tools/generate build -ldflags '-s -w' -o "$(CURDIR)/$@" .

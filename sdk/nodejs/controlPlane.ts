@@ -178,7 +178,7 @@ export interface ControlPlaneArgs {
     /**
      * Admission plugins to turn on, turn off and configure.
      */
-    admissionPlugins?: inputs.AdmissionPluginsArgs;
+    admissionPlugins?: pulumi.Input<inputs.AdmissionPluginsArgs | undefined>;
     /**
      * Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
      */
@@ -210,7 +210,7 @@ export interface ControlPlaneArgs {
     /**
      * The machines' disk.
      */
-    disk?: inputs.DiskArgs;
+    disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
      * The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
      */
@@ -266,7 +266,7 @@ export interface ControlPlaneArgs {
     /**
      * A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
      */
-    publicDns?: inputs.PublicDNSArgs;
+    publicDns?: pulumi.Input<inputs.PublicDNSArgs | undefined>;
     /**
      * The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
      */

@@ -174,11 +174,11 @@ export interface EtcdTierArgs {
     /**
      * CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
      */
-    alarms?: inputs.EtcdAlarmsArgs;
+    alarms?: pulumi.Input<inputs.EtcdAlarmsArgs | undefined>;
     /**
      * Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
      */
-    archive?: inputs.EtcdArchiveArgs;
+    archive?: pulumi.Input<inputs.EtcdArchiveArgs | undefined>;
     /**
      * Snapshots to S3. They are on unless turned off here.
      */
@@ -202,7 +202,7 @@ export interface EtcdTierArgs {
     /**
      * The disk, which holds the data.
      */
-    disk?: inputs.DiskArgs;
+    disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
      * etcd's tuning flags, such as election-timeout, without dashes in front.
      */

@@ -56,7 +56,7 @@ export class WorkerGroup extends pulumi.ComponentResource {
             resourceInputs["configPatches"] = args?.configPatches;
             resourceInputs["deadline"] = (args?.deadline) ?? "10m";
             resourceInputs["disk"] = args?.disk;
-            resourceInputs["drain"] = args ? (args.drain ? inputs.drainArgsProvideDefaults(args.drain) : undefined) : undefined;
+            resourceInputs["drain"] = args ? pulumi.output(args.drain).apply(v => v === undefined ? undefined : inputs.drainArgsProvideDefaults(v)) : undefined;
             resourceInputs["image"] = args?.image;
             resourceInputs["instanceProfile"] = args?.instanceProfile;
             resourceInputs["instanceType"] = (args?.instanceType) ?? "m7i.large";
@@ -64,7 +64,7 @@ export class WorkerGroup extends pulumi.ComponentResource {
             resourceInputs["labels"] = args?.labels;
             resourceInputs["name"] = args?.name;
             resourceInputs["nodes"] = args?.nodes;
-            resourceInputs["pool"] = args ? (args.pool ? inputs.poolArgsProvideDefaults(args.pool) : undefined) : undefined;
+            resourceInputs["pool"] = args ? pulumi.output(args.pool).apply(v => v === undefined ? undefined : inputs.poolArgsProvideDefaults(v)) : undefined;
             resourceInputs["securityGroupIds"] = args?.securityGroupIds;
             resourceInputs["tags"] = args?.tags;
             resourceInputs["taints"] = args?.taints;
@@ -101,11 +101,11 @@ export interface WorkerGroupArgs {
     /**
      * The machines' disk.
      */
-    disk?: inputs.DiskArgs;
+    disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
      * How workers leave.
      */
-    drain?: inputs.DrainArgs;
+    drain?: pulumi.Input<inputs.DrainArgs | undefined>;
     /**
      * ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
      */
@@ -137,7 +137,7 @@ export interface WorkerGroupArgs {
     /**
      * An Auto Scaling group, in place of nodes.
      */
-    pool?: inputs.PoolArgs;
+    pool?: pulumi.Input<inputs.PoolArgs | undefined>;
     /**
      * IDs of further security groups for the machines.
      */

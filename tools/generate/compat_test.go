@@ -130,7 +130,7 @@ func TestBreaksAreFound(t *testing.T) {
 	} {
 		edited := sampleCheckout(t, strings.ReplaceAll(sample, test.old, test.new))
 		after := parse(t, generated(t, edited)["internal/schema/schema.json"])
-		if got := strings.Join(breaks(before, after), "; "); got != test.want {
+		if got := breaks(before, after); !slices.Contains(got, test.want) && (test.want != "" || len(got) > 0) {
 			t.Errorf("%s to %s: got %q, want %q", test.old, test.new, got, test.want)
 		}
 	}

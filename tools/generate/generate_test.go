@@ -20,6 +20,8 @@ type TierArgs struct {
 	Mode string 'pulumi:"mode" default:"fast" enum:"Mode:fast,safe"'
 	// Machines.
 	Nodes map[string]NodeArgs 'pulumi:"nodes"'
+	// For every machine.
+	All *NodeArgs 'pulumi:"all,optional"'
 	// Where they go.
 	Site *SiteRef 'pulumi:"site"'
 }
@@ -99,6 +101,7 @@ func TestTagsReachTheSchemaAndTheReference(t *testing.T) {
 		"| `mode` | `fast` or `safe`, plain | `fast` | How to run. |",
 		"| `nodes` | map of [Node](#node), plain | **required** | Machines. |",
 		"| `site` | [SiteRef](#siteref) | **required** | Where they go. |",
+		"| `all` | [Node](#node) |  | For every machine. |",
 		"| `size` | integer |  | Disk size. |",
 		"| `ref` | [SiteRef](#siteref), secret | The site. |",
 	} {

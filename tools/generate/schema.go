@@ -85,7 +85,7 @@ func (b *schemaBuilder) object(s *goStruct, plain bool) schema.ObjectTypeSpec {
 		if f.doc == "" {
 			b.fail(f, "has no doc comment; write one, since users of every language read it")
 		}
-		property := schema.PropertySpec{TypeSpec: b.typeOf(f, f.goType, plain), Description: f.doc, Secret: f.secret}
+		property := schema.PropertySpec{TypeSpec: b.typeOf(f, f.goType, plain && b.needsValue(f)), Description: f.doc, Secret: f.secret}
 		if f.enum != "" {
 			property.TypeSpec = schema.TypeSpec{Ref: b.enum(f), Plain: property.Plain}
 		}
@@ -102,6 +102,14 @@ func (b *schemaBuilder) object(s *goStruct, plain bool) schema.ObjectTypeSpec {
 		}
 	}
 	return object
+}
+
+// needsValue says whether a field is, or holds, something that cannot wait for an Output: a plain leaf or a map's keys.
+func (b *schemaBuilder) needsValue(f goField) bool {
+	if inner := b.structs[strings.TrimPrefix(f.goType, "*")]; inner != nil {
+		return !inner.wire && slices.ContainsFunc(inner.fields, b.needsValue)
+	}
+	return !strings.HasPrefix(f.goType, "pulumi.")
 }
 
 func (b *schemaBuilder) typeOf(f goField, goType string, plain bool) schema.TypeSpec {
@@ -128,7 +136,6 @@ func (b *schemaBuilder) typeOf(f goField, goType string, plain bool) schema.Type
 		b.fail(f, "has the type %s, which the schema cannot express; use a Pulumi input, a plain value or an exported struct of this package", goType)
 		return stringType
 	}
-	plain = plain && !s.wire
 	// The SDKs add the suffix themselves.
 	name := strings.TrimSuffix(s.name, "Args")
 	if owner := b.claimed[name]; owner == nil {

@@ -194,7 +194,7 @@ type ControlPlaneArgs struct {
 	// Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput
 	// Admission plugins to turn on, turn off and configure.
-	AdmissionPlugins *AdmissionPluginsArgs
+	AdmissionPlugins AdmissionPluginsPtrInput
 	// Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
 	AllocateNodeCidrs pulumi.BoolPtrInput
 	// Whether ordinary pods may run on the control-plane machines.
@@ -210,7 +210,7 @@ type ControlPlaneArgs struct {
 	// How long any one wait for a machine may take.
 	Deadline pulumi.StringPtrInput
 	// The machines' disk.
-	Disk *DiskArgs
+	Disk DiskPtrInput
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd EtcdRefPtrInput
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
@@ -238,7 +238,7 @@ type ControlPlaneArgs struct {
 	// Address range of pods. It cannot change.
 	PodCidr pulumi.StringPtrInput
 	// A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
-	PublicDns *PublicDNSArgs
+	PublicDns PublicDNSPtrInput
 	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
 	Secrets pulumi.StringPtrInput
 	// IDs of further security groups for the machines.

@@ -158,9 +158,9 @@ type EtcdTierArgs struct {
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput
 	// CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
-	Alarms *EtcdAlarmsArgs
+	Alarms EtcdAlarmsPtrInput
 	// Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
-	Archive *EtcdArchiveArgs
+	Archive EtcdArchivePtrInput
 	// Snapshots to S3. They are on unless turned off here.
 	Backups *EtcdBackupsArgs
 	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
@@ -172,7 +172,7 @@ type EtcdTierArgs struct {
 	// A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
 	DefragmentMib pulumi.IntPtrInput
 	// The disk, which holds the data.
-	Disk *DiskArgs
+	Disk DiskPtrInput
 	// etcd's tuning flags, such as election-timeout, without dashes in front.
 	ExtraArgs pulumi.StringMapInput
 	// ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.

@@ -1750,7 +1750,7 @@ type EtcdNodeInput interface {
 // EtcdNode is one member's machine.
 type EtcdNodeArgs struct {
 	// Overrides the tier's disk.
-	Disk *DiskArgs `pulumi:"disk"`
+	Disk DiskPtrInput `pulumi:"disk"`
 	// Overrides the tier's image.
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// Overrides the tier's instance type.
@@ -2717,7 +2717,7 @@ type TalosNodeArgs struct {
 	// Talos config patches, applied after the group's.
 	ConfigPatches pulumi.StringArrayInput `pulumi:"configPatches"`
 	// The machine's disk.
-	Disk *DiskArgs `pulumi:"disk"`
+	Disk DiskPtrInput `pulumi:"disk"`
 	// ID of an AMI.
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// EC2 instance type.

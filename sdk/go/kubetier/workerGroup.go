@@ -38,13 +38,13 @@ func NewWorkerGroup(ctx *pulumi.Context,
 		args.Deadline = pulumi.StringPtr("10m")
 	}
 	if args.Drain != nil {
-		args.Drain = args.Drain.Defaults()
+		args.Drain = args.Drain.ToDrainPtrOutput().ApplyT(func(v *Drain) *Drain { return v.Defaults() }).(DrainPtrOutput)
 	}
 	if args.InstanceType == nil {
 		args.InstanceType = pulumi.StringPtr("m7i.large")
 	}
 	if args.Pool != nil {
-		args.Pool = args.Pool.Defaults()
+		args.Pool = args.Pool.ToPoolPtrOutput().ApplyT(func(v *Pool) *Pool { return v.Defaults() }).(PoolPtrOutput)
 	}
 	if args.Cluster != nil {
 		args.Cluster = pulumi.ToSecret(args.Cluster).(ClusterRefInput)
@@ -104,9 +104,9 @@ type WorkerGroupArgs struct {
 	// How long a new worker may take to join.
 	Deadline pulumi.StringPtrInput
 	// The machines' disk.
-	Disk *DiskArgs
+	Disk DiskPtrInput
 	// How workers leave.
-	Drain *DrainArgs
+	Drain DrainPtrInput
 	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
 	Image pulumi.StringPtrInput
 	// Name of an IAM instance profile for the machines. By default they have none.
@@ -122,7 +122,7 @@ type WorkerGroupArgs struct {
 	// The machines, by name. The name is the identity.
 	Nodes map[string]TalosNodeArgs
 	// An Auto Scaling group, in place of nodes.
-	Pool *PoolArgs
+	Pool PoolPtrInput
 	// IDs of further security groups for the machines.
 	SecurityGroupIds pulumi.StringArrayInput
 	// Tags for every AWS resource.

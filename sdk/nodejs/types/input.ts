@@ -253,7 +253,7 @@ export interface EtcdNodeArgs {
     /**
      * Overrides the tier's disk.
      */
-    disk?: inputs.DiskArgs;
+    disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
      * Overrides the tier's image.
      */
@@ -398,7 +398,7 @@ export interface TalosNodeArgs {
     /**
      * The machine's disk.
      */
-    disk?: inputs.DiskArgs;
+    disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
      * ID of an AMI.
      */

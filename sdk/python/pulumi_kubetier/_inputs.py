@@ -957,7 +957,7 @@ class EtcdNodeArgsDict(TypedDict):
     """
     Availability zone, such as eu-west-1a.
     """
-    disk: NotRequired['DiskArgsDict']
+    disk: NotRequired[pulumi.Input[Optional['DiskArgsDict']]]
     """
     Overrides the tier's disk.
     """
@@ -978,7 +978,7 @@ class EtcdNodeArgsDict(TypedDict):
 class EtcdNodeArgs:
     def __init__(__self__, *,
                  zone: pulumi.Input[_builtins.str],
-                 disk: Optional['DiskArgs'] = None,
+                 disk: pulumi.Input[Optional['DiskArgs']] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
@@ -986,7 +986,7 @@ class EtcdNodeArgs:
         EtcdNode is one member's machine.
 
         :param pulumi.Input[_builtins.str] zone: Availability zone, such as eu-west-1a.
-        :param 'DiskArgs' disk: Overrides the tier's disk.
+        :param pulumi.Input['DiskArgs'] disk: Overrides the tier's disk.
         :param pulumi.Input[_builtins.str] image: Overrides the tier's image.
         :param pulumi.Input[_builtins.str] instance_type: Overrides the tier's instance type.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for this machine, over the tier's.
@@ -1015,14 +1015,14 @@ class EtcdNodeArgs:
 
     @_builtins.property
     @pulumi.getter
-    def disk(self) -> Optional['DiskArgs']:
+    def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
         Overrides the tier's disk.
         """
         return pulumi.get(self, "disk")
 
     @disk.setter
-    def disk(self, value: Optional['DiskArgs']):
+    def disk(self, value: pulumi.Input[Optional['DiskArgs']]):
         pulumi.set(self, "disk", value)
 
     @_builtins.property
@@ -1522,7 +1522,7 @@ class TalosNodeArgsDict(TypedDict):
     """
     Talos config patches, applied after the group's.
     """
-    disk: NotRequired['DiskArgsDict']
+    disk: NotRequired[pulumi.Input[Optional['DiskArgsDict']]]
     """
     The machine's disk.
     """
@@ -1544,7 +1544,7 @@ class TalosNodeArgs:
     def __init__(__self__, *,
                  zone: pulumi.Input[_builtins.str],
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 disk: Optional['DiskArgs'] = None,
+                 disk: pulumi.Input[Optional['DiskArgs']] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
@@ -1553,7 +1553,7 @@ class TalosNodeArgs:
 
         :param pulumi.Input[_builtins.str] zone: Availability zone, such as eu-west-1a.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, applied after the group's.
-        :param 'DiskArgs' disk: The machine's disk.
+        :param pulumi.Input['DiskArgs'] disk: The machine's disk.
         :param pulumi.Input[_builtins.str] image: ID of an AMI.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags on top of the group's.
@@ -1596,14 +1596,14 @@ class TalosNodeArgs:
 
     @_builtins.property
     @pulumi.getter
-    def disk(self) -> Optional['DiskArgs']:
+    def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
         The machine's disk.
         """
         return pulumi.get(self, "disk")
 
     @disk.setter
-    def disk(self, value: Optional['DiskArgs']):
+    def disk(self, value: pulumi.Input[Optional['DiskArgs']]):
         pulumi.set(self, "disk", value)
 
     @_builtins.property

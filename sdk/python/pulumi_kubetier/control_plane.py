@@ -28,7 +28,7 @@ class ControlPlaneArgs:
                  nodes: Mapping[str, 'TalosNodeArgs'],
                  talos_version: pulumi.Input[_builtins.str],
                  access: Optional['Access'] = None,
-                 admission_plugins: Optional['AdmissionPluginsArgs'] = None,
+                 admission_plugins: pulumi.Input[Optional['AdmissionPluginsArgs']] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
                  aws: Optional['AwsIntegrationArgs'] = None,
@@ -36,7 +36,7 @@ class ControlPlaneArgs:
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional['DiskArgs'] = None,
+                 disk: pulumi.Input[Optional['DiskArgs']] = None,
                  etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -47,7 +47,7 @@ class ControlPlaneArgs:
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  node_cidr_mask_size: pulumi.Input[Optional[_builtins.int]] = None,
                  pod_cidr: pulumi.Input[Optional[_builtins.str]] = None,
-                 public_dns: Optional['PublicDNSArgs'] = None,
+                 public_dns: pulumi.Input[Optional['PublicDNSArgs']] = None,
                  secrets: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  service_cidr: pulumi.Input[Optional[_builtins.str]] = None,
@@ -62,7 +62,7 @@ class ControlPlaneArgs:
         :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
         :param pulumi.Input[_builtins.str] talos_version: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
         :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot change.
-        :param 'AdmissionPluginsArgs' admission_plugins: Admission plugins to turn on, turn off and configure.
+        :param pulumi.Input['AdmissionPluginsArgs'] admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
         :param 'AwsIntegrationArgs' aws: Load balancers and disks from AWS.
@@ -70,7 +70,7 @@ class ControlPlaneArgs:
         :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
-        :param 'DiskArgs' disk: The machines' disk.
+        :param pulumi.Input['DiskArgs'] disk: The machines' disk.
         :param pulumi.Input['EtcdRefArgs'] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -81,7 +81,7 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] name: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
         :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot change.
         :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot change.
-        :param 'PublicDNSArgs' public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+        :param pulumi.Input['PublicDNSArgs'] public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
         :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
@@ -242,14 +242,14 @@ class ControlPlaneArgs:
 
     @_builtins.property
     @pulumi.getter(name="admissionPlugins")
-    def admission_plugins(self) -> Optional['AdmissionPluginsArgs']:
+    def admission_plugins(self) -> pulumi.Input[Optional['AdmissionPluginsArgs']]:
         """
         Admission plugins to turn on, turn off and configure.
         """
         return pulumi.get(self, "admission_plugins")
 
     @admission_plugins.setter
-    def admission_plugins(self, value: Optional['AdmissionPluginsArgs']):
+    def admission_plugins(self, value: pulumi.Input[Optional['AdmissionPluginsArgs']]):
         pulumi.set(self, "admission_plugins", value)
 
     @_builtins.property
@@ -338,14 +338,14 @@ class ControlPlaneArgs:
 
     @_builtins.property
     @pulumi.getter
-    def disk(self) -> Optional['DiskArgs']:
+    def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
         The machines' disk.
         """
         return pulumi.get(self, "disk")
 
     @disk.setter
-    def disk(self, value: Optional['DiskArgs']):
+    def disk(self, value: pulumi.Input[Optional['DiskArgs']]):
         pulumi.set(self, "disk", value)
 
     @_builtins.property
@@ -470,14 +470,14 @@ class ControlPlaneArgs:
 
     @_builtins.property
     @pulumi.getter(name="publicDns")
-    def public_dns(self) -> Optional['PublicDNSArgs']:
+    def public_dns(self) -> pulumi.Input[Optional['PublicDNSArgs']]:
         """
         A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
         """
         return pulumi.get(self, "public_dns")
 
     @public_dns.setter
-    def public_dns(self, value: Optional['PublicDNSArgs']):
+    def public_dns(self, value: pulumi.Input[Optional['PublicDNSArgs']]):
         pulumi.set(self, "public_dns", value)
 
     @_builtins.property
@@ -549,7 +549,7 @@ class ControlPlane(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access: Optional['Access'] = None,
                  admin_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 admission_plugins: Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] = None,
+                 admission_plugins: pulumi.Input[Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']]] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
                  aws: Optional[Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict']] = None,
@@ -557,7 +557,7 @@ class ControlPlane(pulumi.ComponentResource):
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -571,7 +571,7 @@ class ControlPlane(pulumi.ComponentResource):
                  node_cidr_mask_size: pulumi.Input[Optional[_builtins.int]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
                  pod_cidr: pulumi.Input[Optional[_builtins.str]] = None,
-                 public_dns: Optional[Union['PublicDNSArgs', 'PublicDNSArgsDict']] = None,
+                 public_dns: pulumi.Input[Optional[Union['PublicDNSArgs', 'PublicDNSArgsDict']]] = None,
                  secrets: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  service_cidr: pulumi.Input[Optional[_builtins.str]] = None,
@@ -586,7 +586,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
-        :param Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict'] admission_plugins: Admission plugins to turn on, turn off and configure.
+        :param pulumi.Input[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
         :param Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict'] aws: Load balancers and disks from AWS.
@@ -594,7 +594,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
-        :param Union['DiskArgs', 'DiskArgsDict'] disk: The machines' disk.
+        :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
         :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -608,7 +608,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot change.
         :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, by name. The name is the identity.
         :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot change.
-        :param Union['PublicDNSArgs', 'PublicDNSArgsDict'] public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+        :param pulumi.Input[Union['PublicDNSArgs', 'PublicDNSArgsDict']] public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
         :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
@@ -642,7 +642,7 @@ class ControlPlane(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access: Optional['Access'] = None,
                  admin_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 admission_plugins: Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] = None,
+                 admission_plugins: pulumi.Input[Optional[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']]] = None,
                  allocate_node_cidrs: pulumi.Input[Optional[_builtins.bool]] = None,
                  allow_scheduling: pulumi.Input[Optional[_builtins.bool]] = None,
                  aws: Optional[Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict']] = None,
@@ -650,7 +650,7 @@ class ControlPlane(pulumi.ComponentResource):
                  cni: Optional['Cni'] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -664,7 +664,7 @@ class ControlPlane(pulumi.ComponentResource):
                  node_cidr_mask_size: pulumi.Input[Optional[_builtins.int]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
                  pod_cidr: pulumi.Input[Optional[_builtins.str]] = None,
-                 public_dns: Optional[Union['PublicDNSArgs', 'PublicDNSArgsDict']] = None,
+                 public_dns: pulumi.Input[Optional[Union['PublicDNSArgs', 'PublicDNSArgsDict']]] = None,
                  secrets: pulumi.Input[Optional[_builtins.str]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  service_cidr: pulumi.Input[Optional[_builtins.str]] = None,

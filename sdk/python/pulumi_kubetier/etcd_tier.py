@@ -27,14 +27,14 @@ class EtcdTierArgs:
                  nodes: Mapping[str, 'EtcdNodeArgs'],
                  version: pulumi.Input[_builtins.str],
                  access: Optional['Access'] = None,
-                 alarms: Optional['EtcdAlarmsArgs'] = None,
-                 archive: Optional['EtcdArchiveArgs'] = None,
+                 alarms: pulumi.Input[Optional['EtcdAlarmsArgs']] = None,
+                 archive: pulumi.Input[Optional['EtcdArchiveArgs']] = None,
                  backups: Optional['EtcdBackupsArgs'] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
-                 disk: Optional['DiskArgs'] = None,
+                 disk: pulumi.Input[Optional['DiskArgs']] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
@@ -53,14 +53,14 @@ class EtcdTierArgs:
         :param Mapping[str, 'EtcdNodeArgs'] nodes: The members, by a name of your choice. Use 1, 3, 5 or 7.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
         :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
-        :param 'EtcdAlarmsArgs' alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
-        :param 'EtcdArchiveArgs' archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+        :param pulumi.Input['EtcdAlarmsArgs'] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+        :param pulumi.Input['EtcdArchiveArgs'] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         :param 'EtcdBackupsArgs' backups: Snapshots to S3. They are on unless turned off here.
         :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
-        :param 'DiskArgs' disk: The disk, which holds the data.
+        :param pulumi.Input['DiskArgs'] disk: The disk, which holds the data.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout, without dashes in front.
         :param pulumi.Input[_builtins.str] image: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
@@ -191,26 +191,26 @@ class EtcdTierArgs:
 
     @_builtins.property
     @pulumi.getter
-    def alarms(self) -> Optional['EtcdAlarmsArgs']:
+    def alarms(self) -> pulumi.Input[Optional['EtcdAlarmsArgs']]:
         """
         CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
         """
         return pulumi.get(self, "alarms")
 
     @alarms.setter
-    def alarms(self, value: Optional['EtcdAlarmsArgs']):
+    def alarms(self, value: pulumi.Input[Optional['EtcdAlarmsArgs']]):
         pulumi.set(self, "alarms", value)
 
     @_builtins.property
     @pulumi.getter
-    def archive(self) -> Optional['EtcdArchiveArgs']:
+    def archive(self) -> pulumi.Input[Optional['EtcdArchiveArgs']]:
         """
         Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         """
         return pulumi.get(self, "archive")
 
     @archive.setter
-    def archive(self, value: Optional['EtcdArchiveArgs']):
+    def archive(self, value: pulumi.Input[Optional['EtcdArchiveArgs']]):
         pulumi.set(self, "archive", value)
 
     @_builtins.property
@@ -275,14 +275,14 @@ class EtcdTierArgs:
 
     @_builtins.property
     @pulumi.getter
-    def disk(self) -> Optional['DiskArgs']:
+    def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
         The disk, which holds the data.
         """
         return pulumi.get(self, "disk")
 
     @disk.setter
-    def disk(self, value: Optional['DiskArgs']):
+    def disk(self, value: pulumi.Input[Optional['DiskArgs']]):
         pulumi.set(self, "disk", value)
 
     @_builtins.property
@@ -414,14 +414,14 @@ class EtcdTier(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access: Optional['Access'] = None,
                  admin_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 alarms: Optional[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] = None,
-                 archive: Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] = None,
+                 alarms: pulumi.Input[Optional[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']]] = None,
+                 archive: pulumi.Input[Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']]] = None,
                  backups: Optional[Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict']] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
@@ -443,14 +443,14 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
-        :param Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict'] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
-        :param Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict'] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+        :param pulumi.Input[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+        :param pulumi.Input[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Snapshots to S3. They are on unless turned off here.
         :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
-        :param Union['DiskArgs', 'DiskArgsDict'] disk: The disk, which holds the data.
+        :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The disk, which holds the data.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout, without dashes in front.
         :param pulumi.Input[_builtins.str] image: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
@@ -491,14 +491,14 @@ class EtcdTier(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  access: Optional['Access'] = None,
                  admin_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 alarms: Optional[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] = None,
-                 archive: Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] = None,
+                 alarms: pulumi.Input[Optional[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']]] = None,
+                 archive: pulumi.Input[Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']]] = None,
                  backups: Optional[Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict']] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,

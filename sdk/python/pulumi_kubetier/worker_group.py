@@ -24,8 +24,8 @@ class WorkerGroupArgs:
                  cluster: pulumi.Input['ClusterRefArgs'],
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional['DiskArgs'] = None,
-                 drain: Optional['DrainArgs'] = None,
+                 disk: pulumi.Input[Optional['DiskArgs']] = None,
+                 drain: pulumi.Input[Optional['DrainArgs']] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_profile: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
@@ -33,7 +33,7 @@ class WorkerGroupArgs:
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: Optional[Mapping[str, 'TalosNodeArgs']] = None,
-                 pool: Optional['PoolArgs'] = None,
+                 pool: pulumi.Input[Optional['PoolArgs']] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -44,8 +44,8 @@ class WorkerGroupArgs:
         :param pulumi.Input['ClusterRefArgs'] cluster: The cluster to join.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
         :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
-        :param 'DiskArgs' disk: The machines' disk.
-        :param 'DrainArgs' drain: How workers leave.
+        :param pulumi.Input['DiskArgs'] disk: The machines' disk.
+        :param pulumi.Input['DrainArgs'] drain: How workers leave.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type, amd64 or arm64.
@@ -53,7 +53,7 @@ class WorkerGroupArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
         :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
-        :param 'PoolArgs' pool: An Auto Scaling group, in place of nodes.
+        :param pulumi.Input['PoolArgs'] pool: An Auto Scaling group, in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
@@ -135,26 +135,26 @@ class WorkerGroupArgs:
 
     @_builtins.property
     @pulumi.getter
-    def disk(self) -> Optional['DiskArgs']:
+    def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
         The machines' disk.
         """
         return pulumi.get(self, "disk")
 
     @disk.setter
-    def disk(self, value: Optional['DiskArgs']):
+    def disk(self, value: pulumi.Input[Optional['DiskArgs']]):
         pulumi.set(self, "disk", value)
 
     @_builtins.property
     @pulumi.getter
-    def drain(self) -> Optional['DrainArgs']:
+    def drain(self) -> pulumi.Input[Optional['DrainArgs']]:
         """
         How workers leave.
         """
         return pulumi.get(self, "drain")
 
     @drain.setter
-    def drain(self, value: Optional['DrainArgs']):
+    def drain(self, value: pulumi.Input[Optional['DrainArgs']]):
         pulumi.set(self, "drain", value)
 
     @_builtins.property
@@ -243,14 +243,14 @@ class WorkerGroupArgs:
 
     @_builtins.property
     @pulumi.getter
-    def pool(self) -> Optional['PoolArgs']:
+    def pool(self) -> pulumi.Input[Optional['PoolArgs']]:
         """
         An Auto Scaling group, in place of nodes.
         """
         return pulumi.get(self, "pool")
 
     @pool.setter
-    def pool(self, value: Optional['PoolArgs']):
+    def pool(self, value: pulumi.Input[Optional['PoolArgs']]):
         pulumi.set(self, "pool", value)
 
     @_builtins.property
@@ -311,8 +311,8 @@ class WorkerGroup(pulumi.ComponentResource):
                  cluster: pulumi.Input[Optional[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']]] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
-                 drain: Optional[Union['DrainArgs', 'DrainArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
+                 drain: pulumi.Input[Optional[Union['DrainArgs', 'DrainArgsDict']]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_profile: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
@@ -320,7 +320,7 @@ class WorkerGroup(pulumi.ComponentResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
-                 pool: Optional[Union['PoolArgs', 'PoolArgsDict']] = None,
+                 pool: pulumi.Input[Optional[Union['PoolArgs', 'PoolArgsDict']]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
@@ -334,8 +334,8 @@ class WorkerGroup(pulumi.ComponentResource):
         :param pulumi.Input[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']] cluster: The cluster to join.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
         :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
-        :param Union['DiskArgs', 'DiskArgsDict'] disk: The machines' disk.
-        :param Union['DrainArgs', 'DrainArgsDict'] drain: How workers leave.
+        :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
+        :param pulumi.Input[Union['DrainArgs', 'DrainArgsDict']] drain: How workers leave.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type, amd64 or arm64.
@@ -343,7 +343,7 @@ class WorkerGroup(pulumi.ComponentResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
         :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, by name. The name is the identity.
-        :param Union['PoolArgs', 'PoolArgsDict'] pool: An Auto Scaling group, in place of nodes.
+        :param pulumi.Input[Union['PoolArgs', 'PoolArgsDict']] pool: An Auto Scaling group, in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
@@ -376,8 +376,8 @@ class WorkerGroup(pulumi.ComponentResource):
                  cluster: pulumi.Input[Optional[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']]] = None,
                  config_patches: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
-                 disk: Optional[Union['DiskArgs', 'DiskArgsDict']] = None,
-                 drain: Optional[Union['DrainArgs', 'DrainArgsDict']] = None,
+                 disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
+                 drain: pulumi.Input[Optional[Union['DrainArgs', 'DrainArgsDict']]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_profile: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
@@ -385,7 +385,7 @@ class WorkerGroup(pulumi.ComponentResource):
                  labels: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  nodes: Optional[Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']]] = None,
-                 pool: Optional[Union['PoolArgs', 'PoolArgsDict']] = None,
+                 pool: pulumi.Input[Optional[Union['PoolArgs', 'PoolArgsDict']]] = None,
                  security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,

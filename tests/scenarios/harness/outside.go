@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/kubetier/pulumi-kubetier/internal/version"
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 )
@@ -39,6 +40,7 @@ func RunOutside(t *testing.T, body func(t *testing.T, l *labtest.Lab)) {
 		for name, value := range map[string]string{
 			"PATH":              strings.Join(append([]string{filepath.Join(languages, "bin")}, path...), ":"),
 			"DIST":              os.Getenv(distVariable),
+			"VERSION":           version.Version,
 			"GIT_CONFIG_GLOBAL": filepath.Join(t.TempDir(), "gitconfig"),
 			"GOPROXY":           "file://" + filepath.Join(modules, "cache", "download"),
 			"GOSUMDB":           "off",
