@@ -10,11 +10,21 @@ end)
 core.register_task(function()
   while true do
     core.msleep(100)
-    local members = core.backends["members"]
-    if members:get_stats().act > 0 then
-      for _, server in pairs(members.servers) do
-        if server:get_stats().status:find("^DOWN") then
+    local down, up = {}, {}
+    for _, server in pairs(core.backends["members"].servers) do
+      local status = server:get_stats().status
+      if status:find("^DOWN") then
+        down[#down + 1] = server
+      elseif status:find("^UP") then
+        up[server:get_addr()] = true
+      end
+    end
+    for _, server in ipairs(down) do
+      -- A member is listed under several names, so one that is up may be this very one.
+      for address in pairs(up) do
+        if address ~= server:get_addr() then
           server:shut_sess()
+          break
         end
       end
     end

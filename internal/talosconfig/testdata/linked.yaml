@@ -89,11 +89,21 @@ machine:
                         core.register_task(function()
                           while true do
                             core.msleep(100)
-                            local members = core.backends["members"]
-                            if members:get_stats().act > 0 then
-                              for _, server in pairs(members.servers) do
-                                if server:get_stats().status:find("^DOWN") then
+                            local down, up = {}, {}
+                            for _, server in pairs(core.backends["members"].servers) do
+                              local status = server:get_stats().status
+                              if status:find("^DOWN") then
+                                down[#down + 1] = server
+                              elseif status:find("^UP") then
+                                up[server:get_addr()] = true
+                              end
+                            end
+                            for _, server in ipairs(down) do
+                              -- A member is listed under several names, so one that is up may be this very one.
+                              for address in pairs(up) do
+                                if address ~= server:get_addr() then
                                   server:shut_sess()
+                                  break
                                 end
                               end
                             end
@@ -195,7 +205,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
+            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -226,13 +236,13 @@ cluster:
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
+            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-ee4c9e025e5f5cc2
+            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
     discovery:
         enabled: false
         registries:
