@@ -7,7 +7,7 @@ include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk make/aws.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in the AWS provider's waits, so several run side by side.
-SCENARIOS_AT_ONCE ?= 4
+SCENARIOS_AT_ONCE ?= 3
 SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
 
 demo: lab
@@ -39,10 +39,10 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS)
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 120m -tags chaos -v -run TestChaos ./scenarios
+	$(SCENARIOS) -timeout 120m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives)|TestLiveLinked' ./scenarios
 
-bench: lab
-	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run TestMeasure ./scenarios
+bench: lab $(TEST_TOOLS)
+	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive(Linked|Stacked)' ./scenarios
 
 lint: $(CONDA) $(LINTERS) lint-languages
 	tools/lint.sh

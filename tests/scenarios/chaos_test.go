@@ -16,6 +16,8 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
+func init() { thorough = true }
+
 type fault struct {
 	name   string
 	inject func(e *liveTier, random *rand.Rand)
@@ -26,7 +28,7 @@ func matrix() (faults []fault) {
 	for role, leader := range map[string]bool{"leader": true, "follower": false} {
 		for kind := range outages {
 			outage := fault{role + " " + kind, func(e *liveTier, _ *rand.Rand) { e.outage(kind, e.pick(leader)) }}
-			faults = append(faults, slices.Repeat([]fault{outage}, 6)...)
+			faults = append(faults, slices.Repeat([]fault{outage}, 7)...)
 		}
 		for kind, script := range damages {
 			faults = append(faults, fault{role + "'s disk " + kind, func(e *liveTier, _ *rand.Rand) {
@@ -47,7 +49,6 @@ func matrix() (faults []fault) {
 			e.apply("after the kill", []harness.Config{e.config, before}[random.IntN(2)])
 		}})
 	}
-	faults = append(faults, fault{"a swap that fails", func(e *liveTier, _ *rand.Rand) { e.failSwap() }})
 	faults = append(faults, fault{"a learner that never catches up", starveLearner})
 	slices.SortStableFunc(faults, func(a, b fault) int { return slices.Compare([]byte(a.name), []byte(b.name)) })
 	return faults

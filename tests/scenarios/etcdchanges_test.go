@@ -25,18 +25,20 @@ func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
 			t.Errorf("a new image replaced nothing: %v", result.Changes)
 		}
 		e.apply("grow to 3", withMembers(e.config, "a", "b", "c"))
-		for _, version := range []string{"3.6.14", "3.7.4"} {
+		for _, version := range cases("3.6.14", "3.7.4") {
 			e.apply("upgrade to "+version, e.config.Set("etcd.version", version))
 			e.checkVersion(version)
 		}
-		_, err = e.Configure(e.config.Set("etcd.version", "3.6.14")).TryPreview()
-		e.checkError(err, `version: "3.6.14" is older than the 3.7.4`)
+		_, err = e.Configure(e.config.Set("etcd.version", "3.5.33")).TryPreview()
+		e.checkError(err, `version: "3.5.33" is older than the 3.`)
 
-		e.apply("grow to 5", withMembers(e.config, "a", "b", "c", "d", "e"))
-		// c is renamed to f, and b moves to another zone.
-		result := e.apply("shrink to 3, rename and move", withMembers(e.config, "a", "b", "f").Set("etcd.nodes.b.zone", "eu-west-1a"))
-		if !result.Said("2 of 3 members are in eu-west-1a") {
-			t.Errorf("no warning about a quorum in one zone: %v", result.Messages)
+		if thorough {
+			e.apply("grow to 5", withMembers(e.config, "a", "b", "c", "d", "e"))
+			// c is renamed to f, and b moves to another zone.
+			result := e.apply("shrink to 3, rename and move", withMembers(e.config, "a", "b", "f").Set("etcd.nodes.b.zone", "eu-west-1a"))
+			if !result.Said("2 of 3 members are in eu-west-1a") {
+				t.Errorf("no warning about a quorum in one zone: %v", result.Messages)
+			}
 		}
 		e.apply("shrink to 1, with a new key", withMembers(e.config, "x"))
 		e.stopLoad()
@@ -55,7 +57,7 @@ func (e *liveTier) checkVersion(want string) {
 func TestEtcdHeals(t *testing.T) {
 	t.Parallel()
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		e := startTier(t, l, tierConfig(t, "a", "b", "c"))
+		e := startTier(t, l, leanConfig(t, "a", "b", "c"))
 		e.startLoad(6)
 		for _, kind := range slices.Sorted(maps.Keys(outages)) {
 			e.outage(kind, e.pick(true))
@@ -73,7 +75,7 @@ func TestEtcdHeals(t *testing.T) {
 		}
 		e.heal("replace the founder")
 
-		for i, kind := range slices.Sorted(maps.Keys(damages)) {
+		for i, kind := range cases(slices.Sorted(maps.Keys(damages))...) {
 			e.shell(e.Machine(harness.Etcd, e.keys[i]), damages[kind])
 			if launched := e.heal("a disk " + kind).Of(harness.InstanceType); len(launched) > 0 {
 				t.Errorf("a disk %s cost a machine: %v", kind, launched)
@@ -87,7 +89,9 @@ func TestEtcdHeals(t *testing.T) {
 			t.Errorf("refresh does not show the unknown member: %v", result.Messages)
 		}
 
-		e.renewCertificates(100)
+		if thorough {
+			e.renewCertificates(100)
+		}
 		e.stopLoad()
 		e.expireCertificates()
 		e.renewCertificates(200)
@@ -97,7 +101,7 @@ func TestEtcdHeals(t *testing.T) {
 func TestEtcdSurvivesInterruptedChanges(t *testing.T) {
 	t.Parallel()
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		e := startTier(t, l, tierConfig(t, "a", "b", "c").Set("etcd.backups.deleteOnDestroy", true))
+		e := startTier(t, l, leanConfig(t, "a", "b", "c").Set("etcd.backups.deleteOnDestroy", true))
 		e.startLoad(6)
 
 		// One roll has three swaps, and is killed at every kind of step.

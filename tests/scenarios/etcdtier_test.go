@@ -17,6 +17,26 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
+// thorough is set by `make test-chaos`. The long scenarios then take every case of each kind, all under load through
+// Kubernetes too. CI takes one of each, to stay within its time.
+var thorough bool
+
+// cases returns all of them when thorough, and otherwise the first.
+func cases(all ...string) []string {
+	if thorough {
+		return all
+	}
+	return all[:1]
+}
+
+// leanConfig is tierConfig, without the control plane unless thorough.
+func leanConfig(t *testing.T, keys ...string) harness.Config {
+	if thorough {
+		return tierConfig(t, keys...)
+	}
+	return tierConfig(t, keys...).Delete("controlPlane")
+}
+
 // liveTier is an etcd tier under load, with the edits and faults that the scenarios share.
 type liveTier struct {
 	*harness.Stack

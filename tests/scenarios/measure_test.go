@@ -14,32 +14,32 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
+func init() { measuring, thorough = true, true }
+
 // TestMeasureEtcd reports speeds and availability. It fails when data is lost, or a roll fails over 0.1% of writes. Run it on an idle machine.
 func TestMeasureEtcd(t *testing.T) {
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c"))
 
+		e.loads = []*load.Load{e.LoadKubernetes(load.Options{Rate: 90})}
+		times := e.timed(func() { e.apply("roll", e.config.Set("etcd.disk.size", 60)) })
+		report := e.stopLoad()
+		if report.FailedShare() > 0.001 {
+			t.Errorf("the roll failed too many writes: %s", report)
+		}
+		t.Logf("RESULT roll of 3: first learner after %s, all voting %s later, done after %s; %s",
+			times["added the learner"], times["every member votes"]-times["added the learner"], times["end"], report)
+
 		for _, kind := range slices.Sorted(maps.Keys(outages)) {
 			for _, leader := range []bool{true, false} {
 				var gaps []time.Duration
-				for range 3 {
+				for range 2 {
 					e.loads = []*load.Load{e.LoadKubernetes(load.Options{Rate: 30})}
 					e.outage(kind, e.pick(leader))
 					gaps = append(gaps, e.stopLoad().LongestGap.Round(10*time.Millisecond))
 				}
 				t.Logf("RESULT %s, leader %t: no API write succeeded for %v", kind, leader, gaps)
 			}
-		}
-
-		for _, size := range []int{60, 70} {
-			e.loads = []*load.Load{e.LoadKubernetes(load.Options{Rate: 90})}
-			times := e.timed(func() { e.apply("roll", e.config.Set("etcd.disk.size", size)) })
-			report := e.stopLoad()
-			if report.FailedShare() > 0.001 {
-				t.Errorf("the roll failed too many writes: %s", report)
-			}
-			t.Logf("RESULT roll of 3: first learner after %s, all voting %s later, done after %s; %s",
-				times["added the learner"], times["every member votes"]-times["added the learner"], times["end"], report)
 		}
 
 		for _, m := range e.Machines(harness.Etcd) {

@@ -35,7 +35,7 @@ def until_done(work: Callable[[], bool]) -> None:
         try:
             if work():
                 return
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - whatever failed is tried again
             complain(error)
         time.sleep(pause)
         pause = min(pause * 1.2, 5)
@@ -48,7 +48,7 @@ def every(seconds: float, work: Callable[[], None], needs_etcd: bool = True) -> 
             try:
                 if not needs_etcd or host.has_data():
                     work()
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - one failure must not end the timer
                 complain(error)
 
     threading.Thread(target=loop, daemon=True).start()
@@ -90,7 +90,7 @@ def serve(member: Member, backups: Backups) -> None:
                 if self.path != "/v1/status" and body.get("machine") != member.name:
                     raise OSError(f"this is {member.name}")
                 answer = orders[self.path](body)
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - the deployer is told
                 complain(error)
                 status, answer = 500, {"error": str(error)}
             self.send_response(status)
