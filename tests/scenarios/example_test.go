@@ -76,7 +76,8 @@ func TestExample(t *testing.T) {
 				t.Errorf("%d subnets change, want 2 new ones", got)
 			}
 			for _, change := range preview.Changes {
-				widened := change.Op == apitype.OpUpdate && change.Type() == "aws:lb/loadBalancer:LoadBalancer"
+				// The plan records the zones, so that it can refuse to lose one.
+				widened := change.Op == apitype.OpUpdate && (change.Type() == "aws:lb/loadBalancer:LoadBalancer" || change.Type() == "kubetier:internal:ControlPlanePlan")
 				if !widened && (change.Op != apitype.OpCreate || !strings.Contains(change.Name(), "eu-west-1d")) {
 					t.Errorf("unexpected change: %s", change)
 				}

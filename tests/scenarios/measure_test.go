@@ -45,7 +45,7 @@ func TestMeasureEtcd(t *testing.T) {
 		for _, m := range e.Machines(harness.Etcd) {
 			l.Terminate(m.ID)
 		}
-		times := e.timed(func() { e.restore(e.config.Set("etcd.restoreFrom", "latest")) })
+		times = e.timed(func() { e.restore(e.config.Set("etcd.restoreFrom", "latest")) })
 		t.Logf("RESULT restore on new machines: machines ready after %s, all voting %s later, done after %s",
 			times["verifying"], times["every member votes"]-times["verifying"], times["end"])
 	})
