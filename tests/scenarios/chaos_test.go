@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
@@ -59,19 +60,20 @@ func starveLearner(e *liveTier, _ *rand.Rand) {
 	voters, _ := e.standing()
 	leader, old := e.pick(true), e.Machines(harness.Etcd)
 	change := e.config.Set("etcd.nodes."+e.pick(false).Tags["kubetier:node"]+".disk.iops", 4000).Set("etcd.deadline", "30s")
-	e.killAt(change, swapSteps[0])
-	e.config = e.config.Delete("etcd.deadline")
-	for _, m := range e.Machines(harness.Etcd) {
-		if !slices.ContainsFunc(old, func(o labtest.Machine) bool { return o.ID == m.ID }) {
-			e.Lab.Partition([]string{m.ID}, []string{leader.ID})
+	_, err := e.Configure(change).Observe(func(kubetiertest.Result) {
+		for _, m := range e.Machines(harness.Etcd) {
+			if !slices.ContainsFunc(old, func(o labtest.Machine) bool { return o.ID == m.ID }) {
+				e.Lab.Partition([]string{m.ID}, []string{leader.ID})
+				old = append(old, m)
+			}
 		}
-	}
-	e.refused(change, []string{"to catch up", "was removed"})
+	}).TryUp()
+	e.checkError(err, "to catch up", "was removed")
 	if now, learners := e.standing(); !slices.Equal(now, voters) || learners > 0 {
 		e.t.Fatalf("the voters are %q, with %d learners; want %q", now, learners, voters)
 	}
 	e.Lab.Heal()
-	e.apply("go on once it can", e.config)
+	e.apply("go on once it can", change.Delete("etcd.deadline"))
 }
 
 // TestChaos deals the matrix, shuffled by $SEED, to clusters of three and five members under load.

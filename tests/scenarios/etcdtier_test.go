@@ -240,7 +240,8 @@ func (e *liveTier) killAt(config harness.Config, step string) {
 	e.config = config
 	e.Configure(config).KillUp(func(sofar kubetiertest.Result) bool {
 		if step != swapSteps[0] {
-			return sofar.Said(step)
+			// An election can spare a swap the move of the lead.
+			return sofar.Said(step) || step == "moved the lead" && sofar.Said("every member votes")
 		}
 		made := kubetiertest.Result{Changes: sofar.Done}.Of(harness.InstanceType)
 		return len(made) > 0 && len(made) == len(sofar.Of(harness.InstanceType))
