@@ -25,7 +25,7 @@ demo: lab
 bin/example bin/pulumi-resource-kubetier: bin/%:
 	go build $(LINK) -o $@ ./cmd/$*
 
-test: lint test-fast test-agent test-plugins test-scenarios
+test: lint test-fast test-agent lab test-plugins test-scenarios
 
 test-fast: test-generate
 	go test $(LINK) ./...
