@@ -56,6 +56,20 @@ types:
         plain: true
         description: Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
     type: object
+  kubetier:index:CertificateAuthority:
+    description: CertificateAuthority is a CA that you supply. It cannot change.
+    properties:
+      cert:
+        type: string
+        description: Its certificate in PEM, such as another tier's ref.clientCaCert.
+      key:
+        type: string
+        description: Its key in PEM, such as another tier's ref.clientCaKey.
+        secret: true
+    type: object
+    required:
+      - cert
+      - key
   kubetier:index:ClusterRef:
     description: ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
     properties:
@@ -271,11 +285,18 @@ types:
       clusterId:
         type: string
         description: etcd's cluster ID. Whatever uses it waits until every member votes.
+      handover:
+        type: string
+        description: During a move, what the control plane needs to change the tier's members.
+        secret: true
       hosts:
         type: array
         items:
           type: string
         description: DNS names that, together, resolve to every member at all times.
+      move:
+        type: string
+        description: The tier's move, if it has one.
       securityGroupId:
         type: string
         description: ID of the members' security group.
@@ -286,6 +307,11 @@ types:
       - hosts
       - clientCaCert
       - clientCaKey
+  kubetier:index:Move:
+    type: string
+    enum:
+      - value: in
+      - value: out
   kubetier:index:Nat:
     type: string
     enum:
@@ -540,6 +566,9 @@ resources:
       etcd:
         $ref: '#/types/kubetier:index:EtcdRef'
         description: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+      eventsEtcd:
+        $ref: '#/types/kubetier:index:EtcdRef'
+        description: A second tier, for Events alone. Its clientCa must be the main tier's.
       extraManifests:
         type: array
         items:
@@ -713,6 +742,9 @@ resources:
         type: integer
         description: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
         default: 1825
+      clientCa:
+        $ref: '#/types/kubetier:index:CertificateAuthority'
+        description: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
       clientCidrs:
         type: array
         items:
@@ -748,6 +780,10 @@ resources:
       monitoringSecurityGroupId:
         type: string
         description: ID of a security group that may read the members' metrics, on port 2381.
+      move:
+        $ref: '#/types/kubetier:index:Move'
+        plain: true
+        description: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
       name:
         type: string
         description: 'Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource''s name.'

@@ -92,12 +92,15 @@ func (c *controlPlaneBuilder) plan() error {
 		"podCidr":          c.podCIDR.AsString(c.podCIDR.V),
 		"serviceCidr":      c.serviceCIDR.AsString(c.serviceCIDR.V),
 		"nodeCidrMaskSize": c.maskSize.AsInt(c.maskSize.V),
-		"stacked":          pulumi.Bool(c.args.Etcd == nil),
+		"stacked":          pulumi.Bool(c.stacked()),
 		"secrets":          pulumi.ToSecret(secrets),
 		"secretsGiven":     pulumi.Bool(c.secrets.Set),
 	}
 	if etcd := c.args.Etcd; etcd != nil {
 		in["etcdCa"], in["etcdGroup"] = etcd.ClientCaCert, etcd.SecurityGroupID
+	}
+	if c.move != "" {
+		in["move"], in["etcdClusterId"] = pulumi.String(c.move), c.args.Etcd.ClusterID
 	}
 	err = c.custom(controlplane.Plan.Token, c.name, in, &c.anchor, pulumi.AdditionalSecretOutputs([]string{"secrets"}))
 	c.out.Secrets = c.anchor.Secrets
@@ -128,7 +131,7 @@ func (c *controlPlaneBuilder) machines() error {
 		guard := &pulumi.CustomResourceState{}
 		err = c.custom(controlplane.Guard.Token, c.child(node.key), pulumi.Map{
 			"instanceId": m.InstanceID, "key": pulumi.String(node.key), "privateIp": m.PrivateIP,
-			"stacked": pulumi.Bool(c.args.Etcd == nil), "balancer": c.balancerHost, "secrets": c.anchor.Secrets,
+			"stacked": pulumi.Bool(c.stacked()), "balancer": c.balancerHost, "secrets": c.anchor.Secrets,
 		}, guard, replaceable, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.anchor))
 		if err != nil {
 			return err
@@ -152,7 +155,7 @@ func (c *controlPlaneBuilder) converge() error {
 		"readable":          c.readable,
 		"secrets":           c.anchor.Secrets,
 		"kubernetesVersion": c.kubernetes.AsString(c.kubernetes.V),
-		"stacked":           pulumi.Bool(c.args.Etcd == nil),
+		"stacked":           pulumi.Bool(c.stacked()),
 		"balancer":          c.balancerHost,
 		"sticky":            c.sticky.AsBool(c.sticky.V),
 		"cloudController":   pulumi.Bool(c.config.CloudController),
@@ -162,6 +165,12 @@ func (c *controlPlaneBuilder) converge() error {
 	}
 	if c.args.Etcd != nil {
 		in["etcdClusterId"] = c.args.Etcd.ClusterID
+	}
+	if c.args.EventsEtcd != nil {
+		in["eventsClusterId"] = c.args.EventsEtcd.ClusterID
+	}
+	if c.move != "" {
+		in["move"], in["handover"] = pulumi.String(c.move), pulumi.ToSecret(c.args.Etcd.Handover)
 	}
 	return c.custom(controlplane.Machines.Token, c.name, in, &c.converged, pulumi.DependsOn(c.prerequisites))
 }

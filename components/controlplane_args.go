@@ -22,6 +22,8 @@ type ControlPlaneArgs struct {
 	Network *NetworkRef `pulumi:"network"`
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd *EtcdRef `pulumi:"etcd,optional"`
+	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	EventsEtcd *EtcdRef `pulumi:"eventsEtcd,optional"`
 	// The machines, by name. The name is the identity.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
 

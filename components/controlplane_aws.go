@@ -64,7 +64,7 @@ func (s *controlPlaneSettings) readAws(r *inputs.Reader, args *AwsIntegration) {
 	}}
 	s.config.CloudController = true
 	// A Node takes its name and its provider ID as it registers, so a running machine cannot change over.
-	s.settings = map[string]any{"cloudController": true}
+	s.settings["cloudController"] = true
 	for i := range s.nodes {
 		s.nodes[i].tags = s.nodes[i].tags.withClusterTag(id)
 	}

@@ -49,6 +49,14 @@ func (c *controlPlaneBuilder) firewall() (err error) {
 		// Were the plan to refuse another tier, the rule on the present one must not have been replaced already.
 		group := inputs.After(etcd.SecurityGroupID.ToStringOutput(), &c.anchor)
 		openings = append(openings, opening{peer{tier: firewall.Etcd, group: group}, []peer{c.servers}})
+		if c.move != "" {
+			openings = append(openings,
+				opening{peer{tier: firewall.Etcd, group: group}, []peer{{tier: firewall.MovingControlPlane, group: c.servers.group}}},
+				opening{c.servers, []peer{{tier: firewall.MovingEtcd, group: group}, {tier: firewall.MovingAdmin, cidrs: admin.cidrs}}})
+		}
+	}
+	if events := c.args.EventsEtcd; events != nil {
+		openings = append(openings, opening{peer{tier: firewall.EventsEtcd, group: events.SecurityGroupID}, []peer{c.servers}})
 	}
 	for _, o := range openings {
 		rules, err := c.allow(o.target, o.sources...)

@@ -12,7 +12,6 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/admission"
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
-	"github.com/kubetier/pulumi-kubetier/internal/link"
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
@@ -30,6 +29,8 @@ type controlPlaneSettings struct {
 	group talosNode
 	nodes []talosNode
 	aws   awsSettings
+	// move is the linked tier's.
+	move string
 
 	// config lacks the secrets, the load balancer's name and the nodes' patches. configured is its origin.
 	config     talosconfig.ControlPlane
@@ -42,7 +43,7 @@ func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *co
 	s := &controlPlaneSettings{
 		talosFleet: talosFleet{
 			network: args.Network, public: args.Access == "public", profile: args.InstanceProfile,
-			extra: readExtraGroups(r, args.SecurityGroupIDs), images: map[string]pulumi.StringOutput{},
+			extra: readExtraGroups(r, args.SecurityGroupIDs), images: map[string]pulumi.StringOutput{}, settings: map[string]any{},
 		},
 		clusterName: r.String("name", args.Name).Default(name).Check(names.Label),
 		adminCIDRs:  readCIDRs(r, "adminCidrs", args.AdminCidrs),
@@ -62,11 +63,7 @@ func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *co
 	s.readPodNetwork(r, args)
 	s.readManifests(r, args)
 	s.readAdmission(r, args.AdmissionPlugins)
-	if args.Etcd != nil {
-		hosts := inputs.Each(r.Strings("etcd.hosts", args.Etcd.Hosts), names.Domain)
-		s.config.Link = &talosconfig.Link{Patch: link.Patch(hosts.V)}
-		s.configure(hosts)
-	}
+	s.readLink(r, args)
 	s.checkConfigs(r)
 	return s
 }

@@ -136,6 +136,9 @@ func (t *etcdBuilder) reach(more pulumi.Map) pulumi.Map {
 	more["running"], more["runningIds"] = accessAddresses(t.running, t.public), t.running.Ids()
 	more["restoreFrom"] = t.backups.restoreFrom.AsString(t.backups.restoreFrom.V)
 	more["deadline"], more["retrySpread"] = t.deadline.AsString(t.deadline.V), t.spread.AsString(t.spread.V)
+	if t.move != "" {
+		more["move"] = pulumi.String(t.move)
+	}
 	return more
 }
 
@@ -219,15 +222,19 @@ func (t *etcdBuilder) machineName(key string) pulumi.StringOutput {
 }
 
 func (t *etcdBuilder) members() error {
+	return t.custom(etcdtier.Membership.Token, t.builder.name, t.membershipInputs(), &t.membership, pulumi.DependsOn(t.before))
+}
+
+func (t *etcdBuilder) membershipInputs() pulumi.Map {
 	machines := pulumi.Map{}
 	for key, machine := range t.wanted {
 		machines[key] = machine
 	}
-	return t.custom(etcdtier.Membership.Token, t.builder.name, t.reach(pulumi.Map{
+	return t.reach(pulumi.Map{
 		"machines": machines, "tierId": t.plan.TierID, "quotaMib": t.quotaMib.AsInt(t.quotaMib.V),
 		"backups": pulumi.Bool(t.backups.enabled), "snapshotOptional": t.backups.optional.AsBool(t.backups.optional.V),
 		"bucket": t.bucket, "prefix": t.prefix,
-	}), &t.membership, pulumi.DependsOn(t.before))
+	})
 }
 
 func (t *etcdBuilder) outputs() error {
@@ -244,8 +251,9 @@ func (t *etcdBuilder) outputs() error {
 	current, next := t.host(tierLabel), t.host(nextLabel)
 	t.out.Ref = &EtcdRef{
 		ClusterID: t.out.ClusterID, SecurityGroupID: t.out.SecurityGroupID, Hosts: current.AsStrings([]string{current.V, next.V}),
-		ClientCaCert: t.pki.client.cert.CertPem, ClientCaKey: t.pki.client.key.PrivateKeyPem,
+		ClientCaCert: t.pki.client.cert, ClientCaKey: t.pki.client.key,
 	}
+	t.handOver()
 	return nil
 }
 

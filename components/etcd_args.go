@@ -40,6 +40,10 @@ type EtcdTierArgs struct {
 	Backups *EtcdBackups `pulumi:"backups,optional"`
 	// Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
 	RestoreFrom pulumi.StringInput `pulumi:"restoreFrom,optional"`
+	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	Move string `pulumi:"move,optional" enum:"Move:in,out"`
+	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	ClientCa *CertificateAuthority `pulumi:"clientCa,optional"`
 	// CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
 	Alarms *EtcdAlarms `pulumi:"alarms,optional"`
 	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
@@ -64,6 +68,14 @@ type EtcdNode struct {
 	Image pulumi.StringInput `pulumi:"image,optional"`
 	// Tags for this machine, over the tier's.
 	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
+}
+
+// CertificateAuthority is a CA that you supply. It cannot change.
+type CertificateAuthority struct {
+	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	Cert pulumi.StringInput `pulumi:"cert"`
+	// Its key in PEM, such as another tier's ref.clientCaKey.
+	Key pulumi.StringInput `pulumi:"key" secret:"true"`
 }
 
 // EtcdArchive is an etcd release archive.

@@ -26,7 +26,7 @@ func (t *etcdBuilder) parameter(name string, path func(tierID string) string, va
 func (t *etcdBuilder) identity() error {
 	b := t.backups
 	origin := inputs.From(t.archiveURL, t.defragmentMib, b.interval, b.recent, b.hourly, b.daily)
-	value := pulumi.All(t.pki.client.cert.CertPem, t.pki.peer.cert.CertPem, t.bucket, t.prefix, t.metricsTier(), origin.AsBool(true)).
+	value := pulumi.All(t.pki.client.cert, t.pki.peer.cert, t.bucket, t.prefix, t.metricsTier(), origin.AsBool(true)).
 		ApplyT(func(v []any) (string, error) {
 			settings := etcdnode.Settings{
 				ClientCA: v[0].(string), PeerCA: v[1].(string), MetricsTier: v[4].(string),

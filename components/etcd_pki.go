@@ -1,10 +1,12 @@
 package components
 
 import (
+	cryptotls "crypto/tls"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/etcdnode"
@@ -24,13 +26,35 @@ type etcdPKI struct {
 	client, peer authority
 }
 
-type authority struct {
-	key  *tls.PrivateKey
-	cert *tls.SelfSignedCert
+// authority is a CA in PEM, and when it expires.
+type authority struct{ cert, key, expires pulumi.StringOutput }
+
+type suppliedCA struct {
+	cert, key inputs.Value[string]
+	expires   string
+}
+
+func readAuthority(r *inputs.Reader, path string, args *CertificateAuthority) *suppliedCA {
+	if args == nil {
+		return nil
+	}
+	ca := &suppliedCA{cert: r.Text(path+".cert", args.Cert), key: r.Text(path+".key", args.Key)}
+	ca.key.Secret = true
+	if ca.cert.Known() && ca.key.Known() {
+		switch pair, err := cryptotls.X509KeyPair([]byte(ca.cert.V), []byte(ca.key.V)); {
+		case err != nil:
+			r.Fail(path, nil, "is not a certificate with its key (%v); give both in PEM", err)
+		case !pair.Leaf.IsCA || time.Now().After(pair.Leaf.NotAfter):
+			r.Fail(path+".cert", nil, "is not a CA's, or has expired; give one that can sign certificates")
+		default:
+			ca.expires = pair.Leaf.NotAfter.Format(time.RFC3339)
+		}
+	}
+	return ca
 }
 
 func (p etcdPKI) credentials() pulumi.Map {
-	pair := func(a authority) pulumi.Map { return pulumi.Map{"cert": a.cert.CertPem, "key": a.key.PrivateKeyPem} }
+	pair := func(a authority) pulumi.Map { return pulumi.Map{"cert": a.cert, "key": a.key} }
 	return pulumi.Map{"client": pair(p.client), "peer": pair(p.peer)}
 }
 
@@ -40,19 +64,26 @@ func (t *etcdBuilder) key(name string, opts ...pulumi.ResourceOption) (*tls.Priv
 		t.options(append(opts, t.pki.provider)...)...)
 }
 
-func (t *etcdBuilder) authority(purpose string) (a authority, err error) {
-	name := t.child("ca", purpose)
-	if a.key, err = t.key(name); err != nil {
-		return a, err
+func (t *etcdBuilder) authority(purpose string, own *suppliedCA) (authority, error) {
+	if own != nil {
+		return authority{own.cert.AsString(own.cert.V), own.key.AsString(own.key.V), own.cert.AsString(own.expires)}, nil
 	}
-	a.cert, err = tls.NewSelfSignedCert(t.ctx, name, &tls.SelfSignedCertArgs{
-		PrivateKeyPem:       a.key.PrivateKeyPem,
+	name := t.child("ca", purpose)
+	key, err := t.key(name)
+	if err != nil {
+		return authority{}, err
+	}
+	cert, err := tls.NewSelfSignedCert(t.ctx, name, &tls.SelfSignedCertArgs{
+		PrivateKeyPem:       key.PrivateKeyPem,
 		IsCaCertificate:     pulumi.Bool(true),
 		ValidityPeriodHours: pulumi.Int(authorityHours),
 		AllowedUses:         pulumi.ToStringArray([]string{"cert_signing", "digital_signature"}),
 		Subject:             tls.SelfSignedCertSubjectArgs{CommonName: pulumi.String("kubetier etcd " + purpose + " CA")},
 	}, t.options(t.pki.provider)...)
-	return a, err
+	if err != nil {
+		return authority{}, err
+	}
+	return authority{cert.CertPem, key.PrivateKeyPem, cert.ValidityEndTime}, nil
 }
 
 func (t *etcdBuilder) authorities() error {
@@ -61,13 +92,13 @@ func (t *etcdBuilder) authorities() error {
 		return err
 	}
 	t.pki.provider = pulumi.Provider(provider)
-	if t.pki.client, err = t.authority("client"); err != nil {
+	if t.pki.client, err = t.authority("client", t.clientCA); err != nil {
 		return err
 	}
-	if t.pki.peer, err = t.authority("peer"); err != nil {
+	if t.pki.peer, err = t.authority("peer", nil); err != nil {
 		return err
 	}
-	t.out.CaCert, t.out.CaExpires = t.pki.client.cert.CertPem, t.pki.client.cert.ValidityEndTime
+	t.out.CaCert, t.out.CaExpires = t.pki.client.cert, t.pki.client.expires
 
 	name := t.child("admin")
 	key, err := t.key(name)
@@ -97,7 +128,7 @@ func (t *etcdBuilder) sign(name string, ca authority, key *tls.PrivateKey, subje
 	}
 	days := t.certificateDays
 	return tls.NewLocallySignedCert(t.ctx, name, &tls.LocallySignedCertArgs{
-		CertRequestPem: request.CertRequestPem, CaCertPem: ca.cert.CertPem, CaPrivateKeyPem: ca.key.PrivateKeyPem,
+		CertRequestPem: request.CertRequestPem, CaCertPem: ca.cert, CaPrivateKeyPem: ca.key,
 		ValidityPeriodHours: days.AsInt(24 * days.V), EarlyRenewalHours: days.AsInt(12 * days.V),
 		AllowedUses: pulumi.ToStringArray(uses),
 	}, t.options(t.pki.provider, replaceable)...)

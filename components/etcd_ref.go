@@ -17,6 +17,10 @@ type EtcdRef struct {
 	ClientCaCert pulumi.StringInput `pulumi:"clientCaCert"`
 	// Key of that CA, in PEM.
 	ClientCaKey pulumi.StringInput `pulumi:"clientCaKey" secret:"true"`
+	// The tier's move, if it has one.
+	Move pulumi.StringInput `pulumi:"move,optional"`
+	// During a move, what the control plane needs to change the tier's members.
+	Handover pulumi.StringInput `pulumi:"handover,optional" secret:"true"`
 }
 
 // Output returns the value to export from a stack; ReadEtcdRef reads it back.

@@ -30,6 +30,8 @@ type etcdSpec struct {
 	alarms                                   *EtcdAlarms
 	nodes                                    []etcdNodeSpec
 	tierTags                                 tagSet
+	move                                     string
+	clientCA                                 *suppliedCA
 }
 
 type etcdNodeSpec struct {
@@ -65,6 +67,7 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 		}
 		return cidr, nil
 	})
+	s.move, s.clientCA = readMove(args.Move, s.version), readAuthority(r, "clientCa", args.ClientCa)
 	s.tuning = readTuning(r.StringMap("extraArgs", args.ExtraArgs), s.version)
 	own := tagSet{}.with("kubetier:cluster", s.name.V, s.name).with("kubetier:tier", "etcd")
 	group := readHardware(r, "", args.InstanceType, args.Disk, args.Tags, hardware{tags: own})

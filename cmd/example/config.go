@@ -27,6 +27,7 @@ type config struct {
 	Network         *components.NetworkArgs                `pulumi:"network"`
 	ExistingNetwork *components.NetworkRef                 `pulumi:"existingNetwork"`
 	Etcd            *components.EtcdTierArgs               `pulumi:"etcd"`
+	Events          *components.EtcdTierArgs               `pulumi:"events"`
 	ControlPlane    *components.ControlPlaneArgs           `pulumi:"controlPlane"`
 	WorkerGroups    map[string]*components.WorkerGroupArgs `pulumi:"workerGroups"`
 }
@@ -51,6 +52,9 @@ func readConfig(ctx *pulumi.Context) (*config, error) {
 	if c.ControlPlane == nil && (c.Etcd == nil || len(c.WorkerGroups) > 0) {
 		r.Fail("controlPlane", nil, "is required, unless the stack is an etcd tier alone; set it")
 	}
+	if c.Events != nil && (c.Etcd == nil || c.ControlPlane == nil) {
+		r.Fail("events", nil, "needs etcd and controlPlane; set both, or take it out")
+	}
 	for _, name := range inputs.Keys(c.WorkerGroups) {
 		if c.WorkerGroups[name] == nil {
 			r.Fail("workerGroups."+name, nil, "is empty; give it nodes, or take it out")
@@ -71,8 +75,10 @@ func (c *config) share() {
 	if n := c.Network; n != nil {
 		n.Tags = c.tagsWith(n.Tags)
 	}
-	if e := c.Etcd; e != nil {
-		e.Access, e.AdminCidrs, e.Tags = cmp.Or(e.Access, c.Access), or(e.AdminCidrs, c.AdminCidrs), c.tagsWith(e.Tags)
+	for _, e := range []*components.EtcdTierArgs{c.Etcd, c.Events} {
+		if e != nil {
+			e.Access, e.AdminCidrs, e.Tags = cmp.Or(e.Access, c.Access), or(e.AdminCidrs, c.AdminCidrs), c.tagsWith(e.Tags)
+		}
 	}
 	if p := c.ControlPlane; p != nil {
 		p.Access, p.AdminCidrs, p.Tags = cmp.Or(p.Access, c.Access), or(p.AdminCidrs, c.AdminCidrs), c.tagsWith(p.Tags)

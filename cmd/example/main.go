@@ -38,6 +38,16 @@ func run(ctx *pulumi.Context) error {
 		return nil
 	}
 
+	if c.Events != nil {
+		c.Events.Network, c.Events.ClientCa = network, &components.CertificateAuthority{Cert: link.ClientCaCert, Key: link.ClientCaKey}
+		events, err := components.NewEtcdTier(ctx, c.Name+"-events", c.Events)
+		if err != nil {
+			return err
+		}
+		c.ControlPlane.EventsEtcd = events.Ref
+		ctx.Export("eventsEndpoints", events.Endpoints)
+	}
+
 	c.ControlPlane.Network, c.ControlPlane.Etcd = network, link
 	plane, err := components.NewControlPlane(ctx, c.Name, c.ControlPlane)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
@@ -63,6 +64,11 @@ func (r *rollout) dismiss(ctx context.Context, m *status) error {
 	node, err := r.drain(ctx, m)
 	if err != nil {
 		return err
+	}
+	if r.in.Move == etcdtier.In {
+		if err := r.mover.Release(ctx, r.addresses(), m.PrivateIP); err != nil {
+			return err
+		}
 	}
 	if m.phase == configured {
 		err := r.await(ctx, fmt.Sprintf("%s to power off", m.Machine), func() error {

@@ -4,6 +4,7 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -33,12 +34,17 @@ type MachinesInputs struct {
 	AwaitReady bool `json:"awaitReady"`
 	// CloudController says that the AWS cloud controller runs on the machines.
 	CloudController bool `json:"cloudController"`
+	// Move is the linked tier's, and Handover what the mover needs of that tier.
+	Move     string `json:"move"`
+	Handover string `json:"handover" provider:"nodiff"`
 
 	// Running holds the addresses of all instances in the tier's security group.
 	Running []string `json:"running" provider:"nodiff"`
 	// EtcdClusterID makes the machines wait for the tier. It is no identity, since a restore changes it.
 	EtcdClusterID string `json:"etcdClusterId" provider:"nodiff"`
-	Deadline      string `json:"deadline" provider:"nodiff"`
+	// EventsClusterID makes them wait for the tier that holds Events.
+	EventsClusterID string `json:"eventsClusterId" provider:"nodiff"`
+	Deadline        string `json:"deadline" provider:"nodiff"`
 }
 
 // MachinesOutputs record what has been reached, which after a failure is less than the inputs ask for.
@@ -52,6 +58,8 @@ type MachinesOutputs struct {
 	// KubernetesVersion is the newest that an API server has been ready with.
 	KubernetesVersion string `json:"runningVersion"`
 	KubeProxyImage    string `json:"kubeProxyImage"`
+	// Moving is the direction of a move that has begun and not finished.
+	Moving string `json:"moving"`
 	// Drift says what a refresh found that a deployment would put right.
 	Drift string `json:"drift"`
 }
@@ -71,7 +79,11 @@ var Machines = provider.Resource[MachinesInputs, MachinesOutputs]{
 		if err != nil {
 			return nil, err
 		}
-		err = r.run(ctx)
+		if r.in.Move != "" {
+			err = r.move(ctx)
+		} else {
+			err = r.run(ctx)
+		}
 		return r.outputs(), err
 	},
 	Read: readMachines,
@@ -88,7 +100,7 @@ func checkMachines(ctx context.Context, call *provider.Call[MachinesInputs, Mach
 			return fmt.Errorf("kubernetesVersion: %q %w", in.KubernetesVersion, err)
 		}
 	}
-	return checkCloudController(ctx, call)
+	return errors.Join(checkMove(call), checkCloudController(ctx, call))
 }
 
 // readMachines never fails on a machine that is down, since a refresh is the first step in replacing it.

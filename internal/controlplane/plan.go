@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
@@ -30,6 +31,10 @@ type PlanInputs struct {
 	EtcdCA string `json:"etcdCa"`
 	// EtcdGroup is the linked tier's security group, which a new tier cannot share with the old one.
 	EtcdGroup string `json:"etcdGroup"`
+	// Move is the linked tier's. While the data moves, Stacked says where to.
+	Move string `json:"move"`
+	// EtcdClusterID is that of a tier that the data moves to, and is empty until the tier holds a cluster.
+	EtcdClusterID string `json:"etcdClusterId" provider:"nodiff"`
 }
 
 // PlanOutputs hand the secrets on. From here they are known in every preview, so they never seem to replace a worker.
@@ -42,7 +47,9 @@ type PlanOutputs struct {
 var Plan = provider.Resource[PlanInputs, PlanOutputs]{
 	Token: "kubetier:internal:ControlPlanePlan",
 	Check: func(_ context.Context, call *provider.Call[PlanInputs, PlanOutputs]) error {
-		if call.OldIn == nil {
+		if call.OldIn == nil && call.In.Move != "" {
+			return fmt.Errorf("etcd.move: %q needs a live cluster, and this one is new; take move out of the EtcdTier", call.In.Move)
+		} else if call.OldIn == nil {
 			return nil
 		}
 		return checkPlan(*call.OldIn, call.In, call.Known)
@@ -87,11 +94,25 @@ func checkPlan(old, in PlanInputs, known func(...string) bool) error {
 	refuse(known("secrets") && !talosconfig.SameSecrets(old.Secrets, in.Secrets) || old.SecretsGiven && !in.SecretsGiven && !known("secrets"),
 		"secrets: they are not the ones that the cluster runs on, and would lock out every node and make its Secrets unreadable; "+
 			"give the value of the secrets output, or leave the input as it was")
-	refuse(old.Stacked && !in.Stacked,
-		"etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; remove etcd, or make a new cluster")
-	refuse(!old.Stacked && in.Stacked,
-		"etcd: unlinking the tier would point the live cluster at an empty etcd, since its data is in the tier; %s", fix)
-	refuse(!old.Stacked && !in.Stacked && (old.EtcdGroup != in.EtcdGroup || known("etcdCa") && old.EtcdCA != in.EtcdCA),
-		"etcd: this is not the tier that holds the cluster's data (its security group or its CA differs); link the original tier again")
-	return errors.Join(problems...)
+	return errors.Join(append(problems, checkLink(old, in, known))...)
+}
+
+// checkLink lets the data change places only by a move, and only with the tier that holds it.
+func checkLink(old, in PlanInputs, known func(...string) bool) error {
+	wasLinked, linked := !old.Stacked || old.Move != "", !in.Stacked || in.Move != ""
+	switch {
+	case !wasLinked && linked && in.Move != etcdtier.In:
+		return errors.New("etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; " +
+			"to move the data there, set move to in on a new EtcdTier")
+	case !wasLinked && linked && in.EtcdClusterID != "":
+		return errors.New("etcd: the tier already runs an etcd cluster, which the move would destroy; make a new EtcdTier that has move set to in from the start")
+	case old.Move == etcdtier.Out && !in.Stacked && in.Move == "":
+		return errors.New("etcd.move: the data has begun to leave the tier, which may be an empty etcd by now; remove the tier, or set move to in to go back")
+	case !old.Stacked && !linked:
+		return errors.New("etcd: unlinking the tier would point the live cluster at an empty etcd, since its data is in the tier; " +
+			"put it back, and to move the data to the control-plane nodes, set move to out on the EtcdTier")
+	case wasLinked && linked && (old.EtcdGroup != in.EtcdGroup || known("etcdCa") && old.EtcdCA != in.EtcdCA):
+		return errors.New("etcd: this is not the tier that holds the cluster's data (its security group or its CA differs); link the original tier again")
+	}
+	return nil
 }

@@ -74,6 +74,8 @@ type view struct {
 	stacked  bool
 	// founded means that the cluster has existed, according to the state or to any survey.
 	founded bool
+	// shared means that stacked etcd has members on a tier too.
+	shared bool
 }
 
 type action int

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
@@ -27,6 +28,8 @@ type rollout struct {
 	in     MachinesInputs
 	out    MachinesOutputs
 	policy retry.Policy
+	// mover is set while the data moves to or from a tier.
+	mover *etcdtier.Mover
 
 	wanted, old []Machine
 	configs     map[string]*talosconfig.Config
@@ -44,9 +47,10 @@ func newRollout(call *provider.Call[MachinesInputs, MachinesOutputs]) (*rollout,
 		r.out = *call.Old
 	}
 	// A tier that has been restored may rightly hold another cluster's data.
-	if r.out.EtcdClusterID != r.in.EtcdClusterID {
-		r.out.EtcdClusterID, r.out.ClusterUID = r.in.EtcdClusterID, ""
+	if was, now := r.out.EtcdClusterID, r.in.EtcdClusterID; was != now && was != "" && now != "" && r.in.Move == "" {
+		r.out.ClusterUID = ""
 	}
+	r.out.EtcdClusterID = r.in.EtcdClusterID
 	deadline, err := time.ParseDuration(r.in.Deadline)
 	if err != nil {
 		return nil, fmt.Errorf("deadline: %w", err)
@@ -129,7 +133,7 @@ func (r *rollout) plan(ctx context.Context) (v view, s step, err error) {
 		if v, err = r.survey(ctx); err != nil {
 			return err
 		}
-		if err := r.checkVersions(v); err != nil {
+		if err := errors.Join(r.checkVersions(v), r.checkTopology(v)); err != nil {
 			return err
 		}
 		switch s = next(v); s.action {

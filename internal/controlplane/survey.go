@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
@@ -43,7 +44,9 @@ func (r *rollout) survey(ctx context.Context) (view, error) {
 			members = lists[i]
 		}
 	}
-	v.machines = assignRoles(v.machines, members)
+	// The planner counts only Talos's members. Those of a tier are the mover's.
+	own := slices.DeleteFunc(slices.Clone(members), func(m *talosapi.EtcdMember) bool { return etcdtier.IsMember(m.GetHostname()) })
+	v.machines, v.shared = assignRoles(v.machines, own), len(own) < len(members)
 	for _, m := range v.voters() {
 		if r.misses[m.memberID]++; m.healthy {
 			r.misses[m.memberID] = 0
@@ -103,7 +106,7 @@ func (r *rollout) probe(ctx context.Context, m *status) (members []*talosapi.Etc
 		if m.config, err = talosconfig.Parse(text); err != nil {
 			return err
 		}
-		if r.in.Stacked {
+		if r.in.Stacked && !m.config.IsLinked() {
 			members = probeEtcd(ctx, client, m)
 		}
 		return nil

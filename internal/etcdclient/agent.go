@@ -32,6 +32,8 @@ type Agent struct {
 	// Restored identifies the restore that the member's data comes from, and Staged one that is prepared.
 	Restored string `json:"restored"`
 	Staged   string `json:"staged"`
+	// RestartDue says that etcd started before the CAs of its peers last changed.
+	RestartDue bool `json:"restartDue"`
 	// Backup and BackupError are the newest snapshot and the last failure that this machine knows of.
 	Backup      string `json:"backup"`
 	BackupError string `json:"backupError"`

@@ -28,7 +28,7 @@ func Flags(version string, quotaMib int, tuning map[string]string) map[string]st
 		"cert-file":             pki + "server.pem",
 		"key-file":              pki + "server.pem",
 		"peer-client-cert-auth": "true",
-		"peer-trusted-ca-file":  pki + "peer-ca.pem",
+		"peer-trusted-ca-file":  pki + "peer-trust.pem",
 		"peer-cert-file":        pki + "peer.pem",
 		"peer-key-file":         pki + "peer.pem",
 		"quota-backend-bytes":   strconv.Itoa(quotaMib << 20),

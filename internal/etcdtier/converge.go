@@ -48,6 +48,8 @@ type run struct {
 	suspect     uint64
 	suspected   time.Time
 	refusals    refusals
+	// choose, during a move, says which machines are wanted.
+	choose func(*look)
 }
 
 // with surveys the tier and hands the result to do.
@@ -56,6 +58,9 @@ func (r *run) with(ctx context.Context, do func(*look) error) error {
 	defer l.close()
 	if r.cluster == 0 && l.HasQuorum() {
 		r.cluster = l.cluster
+	}
+	if r.choose != nil {
+		r.choose(l)
 	}
 	return do(l)
 }
@@ -161,7 +166,8 @@ func (r *run) safeguard(ctx context.Context, l *look, reason string) error {
 // while. One missed probe, as during a defragmentation, must not cost a member before its successor votes.
 func (r *run) doubt(step membership.Step) error {
 	m := step.Member
-	if step.Action != membership.Remove || m.Learner || m.Healthy || step.Machine.Lost() || !slices.Contains(r.in.RunningIDs, instanceOf(m.Machine)) {
+	mayRun := slices.Contains(r.in.RunningIDs, instanceOf(m.Machine)) || r.choose != nil
+	if step.Action != membership.Remove || m.Learner || m.Healthy || step.Machine.Lost() || !mayRun {
 		r.suspect = 0
 		return nil
 	}

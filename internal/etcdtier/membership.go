@@ -32,6 +32,8 @@ func Fingerprint(der []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(d
 type MembershipInputs struct {
 	Machines    map[string]Machine `json:"machines"`
 	RestoreFrom string             `json:"restoreFrom"`
+	// Move is In, Out or empty.
+	Move string `json:"move"`
 
 	TierID      string                 `json:"tierId" provider:"nodiff"`
 	Credentials etcdclient.Credentials `json:"credentials" provider:"nodiff"`
@@ -57,6 +59,8 @@ type MembershipOutputs struct {
 	Members map[string]string `json:"members"`
 	// Restored lists every restoreFrom that has been carried out.
 	Restored []string `json:"restored"`
+	// Lent says that a control plane's move is in charge of the members. Until that ends, the tier founds and changes nothing.
+	Lent bool `json:"lent"`
 }
 
 type membershipCall = provider.Call[MembershipInputs, MembershipOutputs]
@@ -77,7 +81,11 @@ var Membership = provider.Resource[MembershipInputs, MembershipOutputs]{
 	Stale: func(ctx context.Context, call *membershipCall) (output string) {
 		_ = examine(ctx, call, func(_ *run, l *look) { // Apply reports credentials that cannot be read.
 			action := membership.Next(l.View).Action
-			if action != membership.Refuse && (action != membership.Done || l.full() && l.hasRoom(call.In.QuotaMib)) {
+			if call.Old.Lent {
+				if call.In.Move == In && l.standsAlone() {
+					output = "members"
+				}
+			} else if action != membership.Refuse && (action != membership.Done || l.full() && l.hasRoom(call.In.QuotaMib)) {
 				output = "members"
 			}
 		})
@@ -90,19 +98,25 @@ var Membership = provider.Resource[MembershipInputs, MembershipOutputs]{
 	Apply: applyMembership,
 }
 
-func newRun(call *membershipCall) (*run, error) {
-	dialer, err := etcdclient.NewDialer(call.In.Credentials)
+// Console is where a run says how it goes.
+type Console interface {
+	Status(text string)
+	Warn(format string, args ...any)
+}
+
+func newRun(in MembershipInputs, old *MembershipOutputs, console Console) (*run, error) {
+	dialer, err := etcdclient.NewDialer(in.Credentials)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{in: call.In, dialer: dialer, warn: call.Warn, policy: policy(call.In.Deadline, call.In.Spread, call.Status)}
-	for _, key := range slices.Sorted(maps.Keys(call.In.Machines)) {
-		m := call.In.Machines[key]
+	r := &run{in: in, dialer: dialer, warn: console.Warn, policy: policy(in.Deadline, in.Spread, console.Status)}
+	for _, key := range slices.Sorted(maps.Keys(in.Machines)) {
+		m := in.Machines[key]
 		r.hosts = append(r.hosts, host{address: m.Address, name: etcdnode.MachineName(key, m.InstanceID), key: key, privateIP: m.PrivateIP})
 	}
-	r.hosts = append(r.hosts, others(call.In.Running, false)...)
-	if call.Old != nil {
-		r.cluster = parseID(call.Old.ClusterID)
+	r.hosts = append(r.hosts, others(in.Running, false)...)
+	if old != nil {
+		r.cluster = parseID(old.ClusterID)
 	}
 	return r, nil
 }
@@ -115,7 +129,7 @@ func policy(deadline, spread string, status func(string)) retry.Policy {
 }
 
 func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutputs, error) {
-	r, err := newRun(call)
+	r, err := newRun(call.In, call.Old, call)
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +138,17 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 		old = *call.Old
 	}
 	if from := call.In.RestoreFrom; from != "" && !slices.Contains(old.Restored, from) {
+		if call.In.Move == Out {
+			return nil, fmt.Errorf("restoreFrom: %q cannot be carried out while the data moves out; set move to in for the restore", from)
+		}
 		if err = r.restore(ctx); err == nil {
 			old.Restored = append(old.Restored, from)
 		}
 	}
 	if err == nil {
+		old.Lent, err = r.lent(ctx, old.Lent)
+	}
+	if err == nil && !old.Lent {
 		err = r.converge(ctx)
 	}
 	// Also after a failure or an interrupt: the cluster ID must be on record from the moment it exists.
@@ -143,9 +163,12 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 
 func (r *run) record(l *look, old *MembershipOutputs) *MembershipOutputs {
 	out := &MembershipOutputs{
-		ClusterID: formatID(r.cluster), Restored: old.Restored, Members: standings(l.View), IDs: map[string]string{},
+		ClusterID: formatID(r.cluster), Restored: old.Restored, Members: standings(l.View), IDs: map[string]string{}, Lent: old.Lent,
 	}
-	if !l.HasQuorum() {
+	if old.Lent {
+		clear(out.Members)
+	}
+	if old.Lent || !l.HasQuorum() {
 		maps.Copy(out.IDs, old.IDs)
 		return out
 	}
@@ -191,11 +214,15 @@ func standings(v membership.View) map[string]string {
 
 // examine surveys the tier without changing it, and warns of all that is wrong.
 func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) error {
-	r, err := newRun(call)
+	r, err := newRun(call.In, call.Old, call)
 	if err != nil {
 		return err
 	}
 	return r.with(ctx, func(l *look) error {
+		defer do(r, l)
+		if call.Old.Lent {
+			return nil
+		}
 		standings := standings(l.View)
 		for _, name := range slices.Sorted(maps.Keys(standings)) {
 			if standings[name] != "healthy" {
@@ -214,7 +241,6 @@ func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) er
 				call.Warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
 			}
 		}
-		do(r, l)
 		return nil
 	})
 }

@@ -28,6 +28,7 @@ type PlanInputs struct {
 	VpcID         string                 `json:"vpcId" provider:"nodiff"`
 	Cidr          string                 `json:"cidr" provider:"nodiff"`
 	RestoreFrom   string                 `json:"restoreFrom" provider:"nodiff"`
+	Move          string                 `json:"move" provider:"nodiff"`
 	Credentials   etcdclient.Credentials `json:"credentials" provider:"nodiff"`
 	Running       []string               `json:"running" provider:"nodiff"`
 	RunningIDs    []string               `json:"runningIds" provider:"nodiff"`
@@ -162,7 +163,7 @@ func refusal(call *planCall, l *look) string {
 		}
 		return "the members' certificates have expired. Undo the edit and run `pulumi up`, which renews them; then make it again"
 	}
-	if len(l.Members) == 0 || restoring {
+	if len(l.Members) == 0 || restoring || call.In.Move != "" && l.hasGuests() {
 		return ""
 	}
 	stays := func(name string) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ type host struct {
 	name, key, privateIP string
 	// mayBeGone marks an address that counts only if it answers.
 	mayBeGone bool
+	// guest is set for a control-plane machine, which has a CA of its own and no agent.
+	guest *etcdclient.Dialer
 }
 
 // probe is what one address answered. agent and etcd are nil where nothing did.
@@ -88,6 +91,11 @@ func survey(ctx context.Context, dialer *etcdclient.Dialer, cluster uint64, host
 		}
 		p := &probe{host: h, wanted: h.name != ""}
 		l.probes = append(l.probes, p)
+		if h.guest != nil {
+			p.silence = errors.New("it is not a machine of the tier")
+			group.Go(func() { p.etcd, _ = h.guest.Member(ctx, p.address) }) // Most of them run no member.
+			continue
+		}
 		group.Go(func() { p.agent, p.silence = dialer.Agent(ctx, p.address) })
 		group.Go(func() { p.etcd, _ = dialer.Member(ctx, p.address) }) // The agent says why.
 	}
@@ -237,7 +245,17 @@ func (l *look) member(entry *pb.Member) membership.Member {
 	return m
 }
 
+var machineName = regexp.MustCompile(`^(.+)-i-[0-9a-f]+$`)
+
+// IsMember says whether a member's name is one that a tier gives.
+func IsMember(name string) bool { return machineName.MatchString(name) }
+
 // keyOf and instanceOf take a machine's name apart. A member that the tier did not make has neither.
-func keyOf(name string) string { return name[:max(0, strings.LastIndex(name, "-i-"))] }
+func keyOf(name string) string {
+	if parts := machineName.FindStringSubmatch(name); parts != nil {
+		return parts[1]
+	}
+	return ""
+}
 
 func instanceOf(name string) string { return strings.TrimPrefix(name, keyOf(name)+"-") }

@@ -21,6 +21,12 @@ const (
 	// The control plane and the workers again, for the flows that exist only when the user brings a CNI.
 	ControlPlaneCNI Tier = "control-plane-cni"
 	WorkerCNI       Tier = "worker-cni"
+	// EventsEtcd is a second EtcdTier, as the control plane sees it.
+	EventsEtcd Tier = "events-etcd"
+	// Three ends again, for the flows that exist only while the data moves between the control plane and a tier.
+	MovingAdmin        Tier = "moving-admin"
+	MovingEtcd         Tier = "moving-etcd"
+	MovingControlPlane Tier = "moving-control-plane"
 )
 
 // The ports of the flows.
@@ -73,6 +79,7 @@ var Flows = []Flow{
 	{Etcd, Etcd, []Service{etcdPeer, etcdClient}},
 	{Monitoring, Etcd, []Service{etcdHealth}},
 	{ControlPlane, Etcd, []Service{etcdClient, etcdHealth}},
+	{ControlPlane, EventsEtcd, []Service{etcdClient, etcdHealth}},
 	{EtcdClient, Etcd, []Service{etcdClient}},
 	{Admin, EtcdBalancer, []Service{etcdClient}},
 	{EtcdClient, EtcdBalancer, []Service{etcdClient}},
@@ -93,6 +100,10 @@ var Flows = []Flow{
 	{ControlPlaneCNI, Worker, cilium},
 	{WorkerCNI, ControlPlane, cilium},
 	{WorkerCNI, Worker, cilium},
+
+	{MovingControlPlane, Etcd, []Service{etcdPeer}},
+	{MovingEtcd, ControlPlane, []Service{etcdPeer}},
+	{MovingAdmin, ControlPlane, []Service{etcdClient}},
 }
 
 // Between returns the services of one tier that another may reach.

@@ -40,21 +40,33 @@ var (
 	script string
 )
 
-// Config returns HAProxy's configuration. hosts are DNS names that resolve to the members.
-func Config(hosts []string) string {
-	var servers strings.Builder
+// Tiers holds the DNS names that resolve to each tier's members. Events may be empty.
+type Tiers struct{ Main, Events []string }
+
+// eventsAddress is where the API server believes Events to be. Nothing listens there: the port only tells the link
+// which tier is meant, and the host is the name in the members' certificates.
+const eventsAddress = "127.0.0.1:2479"
+
+// Config returns HAProxy's configuration.
+func Config(tiers Tiers) string {
+	text := strings.NewReplacer("@socket@", socket, "@health@", fmt.Sprint(firewall.EtcdHealthPort), "@events@", eventsAddress).Replace(haproxyConfig)
+	return text + backend("members", tiers.Main) + backend("events", tiers.Events)
+}
+
+func backend(name string, hosts []string) string {
+	text := "\nbackend " + name + "\n"
 	for i, host := range hosts {
 		// Twice the largest tier: an address stays for a while after it has left DNS.
-		fmt.Fprintf(&servers, "  server-template h%d- 14 %s.:%d\n", i, host, firewall.EtcdClientPort)
+		text += fmt.Sprintf("  server-template h%d- 14 %s.:%d\n", i, host, firewall.EtcdClientPort)
 	}
-	return strings.NewReplacer("@socket@", socket, "@health@", fmt.Sprint(firewall.EtcdHealthPort)).Replace(haproxyConfig) + servers.String()
+	return text
 }
 
 type object = map[string]any
 
 // Patch returns the link as a strategic merge patch for a control-plane machine.
 // The machine's cluster.etcd.ca must also be the tier's client CA.
-func Patch(hosts []string) string {
+func Patch(tiers Tiers) string {
 	selector := fmt.Sprintf(`apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
@@ -65,15 +77,19 @@ egressSelections:
         uds:
           udsName: %s
 `, socket)
+	args := object{"egress-selector-config-file": selectorFile}
+	if len(tiers.Events) > 0 {
+		args["etcd-servers-overrides"] = "/events#https://" + eventsAddress
+	}
 	text, _ := json.Marshal(object{ // Plain values always encode.
 		"machine": object{
 			// A change to a file reboots the machine, so the one file is constant and the rest is in the pod.
 			"files": []object{{"path": selectorFile, "op": "create", "permissions": 0o444, "content": selector}},
-			"pods":  []object{pod(hosts)},
+			"pods":  []object{pod(tiers)},
 		},
 		"cluster": object{
 			"apiServer": object{
-				"extraArgs": object{"egress-selector-config-file": selectorFile},
+				"extraArgs": args,
 				"extraVolumes": []object{
 					{"hostPath": SelectorDir, "mountPath": SelectorDir, "readonly": true},
 					{"hostPath": SocketDir, "mountPath": SocketDir},
@@ -86,7 +102,7 @@ egressSelections:
 	return string(text)
 }
 
-func pod(hosts []string) object {
+func pod(tiers Tiers) object {
 	return object{
 		"apiVersion": "v1",
 		"kind":       "Pod",
@@ -100,7 +116,7 @@ func pod(hosts []string) object {
 				"image": DefaultImage,
 				"command": []string{"sh", "-ec",
 					`printf %s "$LINK_CONFIG" >/tmp/haproxy.cfg; printf %s "$LINK_SCRIPT" >/tmp/link.lua; exec haproxy -db -f /tmp/haproxy.cfg`},
-				"env":       []object{{"name": "LINK_CONFIG", "value": Config(hosts)}, {"name": "LINK_SCRIPT", "value": script}},
+				"env":       []object{{"name": "LINK_CONFIG", "value": Config(tiers)}, {"name": "LINK_SCRIPT", "value": script}},
 				"resources": object{"requests": object{"cpu": "100m", "memory": "64Mi"}},
 				// The socket's directory belongs to root. HAProxy binds as root, in the API server's
 				// group, and then drops to the API server's user.

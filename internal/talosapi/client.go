@@ -16,6 +16,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -80,10 +81,22 @@ func Certificate(ctx context.Context, address string) (*x509.Certificate, error)
 // Close ends the connection.
 func (c *Client) Close() { _ = c.conn.Close() }
 
+func (c *Client) resources() state.State {
+	return state.WrapCore(cosiclient.NewAdapter(cosiapi.NewStateClient(c.conn)))
+}
+
+// Hostname returns the machine's short name, which Talos gives its etcd member.
+func (c *Client) Hostname(ctx context.Context) (string, error) {
+	status, err := safe.StateGetByID[*network.HostnameStatus](ctx, c.resources(), network.HostnameID)
+	if err != nil {
+		return "", err
+	}
+	return status.TypedSpec().Hostname, nil
+}
+
 // Config returns the machine config that the machine runs.
 func (c *Client) Config(ctx context.Context) (string, error) {
-	resources := state.WrapCore(cosiclient.NewAdapter(cosiapi.NewStateClient(c.conn)))
-	active, err := safe.StateGetByID[*configres.MachineConfig](ctx, resources, configres.ActiveID)
+	active, err := safe.StateGetByID[*configres.MachineConfig](ctx, c.resources(), configres.ActiveID)
 	if err != nil {
 		return "", err
 	}

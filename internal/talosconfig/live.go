@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -94,11 +93,6 @@ func (c *Config) Pods() []string {
 		pods = append(pods, "kube-scheduler")
 	}
 	return pods
-}
-
-// ChangesEtcd reports whether etcd's settings differ. Talos takes those without a reboot, but uses them only after one.
-func (c *Config) ChangesEtcd(from *Config) bool {
-	return !reflect.DeepEqual(c.provider.RawV1Alpha1().ClusterConfig.EtcdConfig, from.provider.RawV1Alpha1().ClusterConfig.EtcdConfig)
 }
 
 // KubernetesVersion returns the version of the API server.

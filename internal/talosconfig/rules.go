@@ -178,8 +178,8 @@ func keepsLink(patch string) rule {
 			return err
 		}
 		path := undone(link, before, after, "")
-		if at(after, "cluster.apiServer.extraArgs.etcd-servers-overrides") != nil {
-			path = "cluster.apiServer.extraArgs.etcd-servers-overrides"
+		if overrides := "cluster.apiServer.extraArgs.etcd-servers-overrides"; at(after, overrides) != at(before, overrides) {
+			path = overrides
 		}
 		if path != "" {
 			return fmt.Errorf("changes %s, which would undo the link to the etcd tier; remove that part of the patch", path)

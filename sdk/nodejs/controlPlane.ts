@@ -112,6 +112,7 @@ export class ControlPlane extends pulumi.ComponentResource {
             resourceInputs["deadline"] = (args?.deadline) ?? "10m";
             resourceInputs["disk"] = args?.disk;
             resourceInputs["etcd"] = args?.etcd;
+            resourceInputs["eventsEtcd"] = args?.eventsEtcd;
             resourceInputs["extraManifests"] = args?.extraManifests;
             resourceInputs["image"] = args?.image;
             resourceInputs["inlineManifests"] = args?.inlineManifests;
@@ -215,6 +216,10 @@ export interface ControlPlaneArgs {
      * The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
      */
     etcd?: pulumi.Input<inputs.EtcdRefArgs | undefined>;
+    /**
+     * A second tier, for Events alone. Its clientCa must be the main tier's.
+     */
+    eventsEtcd?: pulumi.Input<inputs.EtcdRefArgs | undefined>;
     /**
      * URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
      */

@@ -107,6 +107,7 @@ export class EtcdTier extends pulumi.ComponentResource {
             resourceInputs["archive"] = args?.archive;
             resourceInputs["backups"] = args ? (args.backups ? inputs.etcdBackupsArgsProvideDefaults(args.backups) : undefined) : undefined;
             resourceInputs["certificateDays"] = (args?.certificateDays) ?? 1825;
+            resourceInputs["clientCa"] = args?.clientCa;
             resourceInputs["clientCidrs"] = args?.clientCidrs;
             resourceInputs["deadline"] = (args?.deadline) ?? "15m";
             resourceInputs["defragmentMib"] = (args?.defragmentMib) ?? 100;
@@ -116,6 +117,7 @@ export class EtcdTier extends pulumi.ComponentResource {
             resourceInputs["instanceType"] = (args?.instanceType) ?? "m7i.large";
             resourceInputs["loadBalancer"] = args?.loadBalancer;
             resourceInputs["monitoringSecurityGroupId"] = args?.monitoringSecurityGroupId;
+            resourceInputs["move"] = args?.move;
             resourceInputs["name"] = args?.name;
             resourceInputs["network"] = args?.network;
             resourceInputs["nodes"] = args?.nodes;
@@ -188,6 +190,10 @@ export interface EtcdTierArgs {
      */
     certificateDays?: pulumi.Input<number | undefined>;
     /**
+     * The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+     */
+    clientCa?: pulumi.Input<inputs.CertificateAuthorityArgs | undefined>;
+    /**
      * Address ranges inside the VPC from which clients of your own may reach etcd.
      */
     clientCidrs?: pulumi.Input<pulumi.Input<string>[] | undefined>;
@@ -223,6 +229,10 @@ export interface EtcdTierArgs {
      * ID of a security group that may read the members' metrics, on port 2381.
      */
     monitoringSecurityGroupId?: pulumi.Input<string | undefined>;
+    /**
+     * Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+     */
+    move?: enums.Move;
     /**
      * Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
      */

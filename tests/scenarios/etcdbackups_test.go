@@ -17,6 +17,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
@@ -61,13 +62,7 @@ func TestEtcdRestores(t *testing.T) {
 			}
 			return err
 		})
-		e.Eventually("the Secret to decrypt", func(context.Context) error {
-			word, err := e.TryKubectl("get", "secret", "kept", "-o", "go-template={{.data.word|base64decode}}")
-			if err == nil && word != "marmalade" {
-				err = fmt.Errorf("it holds %q", word)
-			}
-			return err
-		})
+		e.awaitSecret()
 
 		// Leaving the input in place restores nothing, even through a change that runs every step again.
 		e.startLoad(6)
@@ -92,7 +87,67 @@ func TestEtcdRestores(t *testing.T) {
 			_, err := e.TryKubectl("annotate", "secret", "kept", "--overwrite", "after=survivor")
 			return err
 		})
+
+		if thorough {
+			e.defragmentInTurn()
+			e.restoreIntoANewStack()
+			e.awaitSecret()
+		}
 	})
+}
+
+func (e *liveTier) awaitSecret() {
+	e.Eventually("the Secret to decrypt", func(context.Context) error {
+		word, err := e.TryKubectl("get", "secret", "kept", "-o", "go-template={{.data.word|base64decode}}")
+		if err == nil && word != "marmalade" {
+			err = fmt.Errorf("it holds %q", word)
+		}
+		return err
+	})
+}
+
+// restoreIntoANewStack keeps only what the docs say to keep. The new tier backs up into a bucket of the user's.
+func (e *liveTier) restoreIntoANewStack() {
+	e.apply("speed the snapshots up", e.config.Set("etcd.backups.interval", "10s"))
+	e.awaitSnapshot()
+	secrets, location := e.Text("secrets"), e.Text("etcdBackupLocation")
+	e.Destroy()
+	e.callAWS("s3", "PUT", "/my-backups", []byte("<CreateBucketConfiguration><LocationConstraint>eu-west-1</LocationConstraint></CreateBucketConfiguration>"))
+	e.restore(withMembers(e.config, "a").Set("etcd.restoreFrom", location+"latest").Set("etcd.backups.bucket", "my-backups").Set("controlPlane.secrets", secrets))
+	if e.awaitSnapshot(); !strings.HasPrefix(e.folder(), "/my-backups/") {
+		e.t.Errorf("the backups go to %s", e.folder())
+	}
+	checkNothingDenied(e.t, e.Lab)
+}
+
+// defragmentInTurn holds the members' lock, as one that defragments does, and sees the others queue for it.
+func (e *liveTier) defragmentInTurn() {
+	const lock = "/kubetier/defragment"
+	session := must(concurrency.NewSession(e.client))(e.t)
+	if err := concurrency.NewMutex(session, lock).Lock(e.t.Context()); err != nil {
+		e.t.Fatal(err)
+	}
+	e.apply("defragment early", e.config.Set("etcd.defragmentMib", 2))
+	for i := range 40 {
+		e.put(fmt.Sprint("bulk/", i), strings.Repeat("x", 256<<10))
+	}
+	e.deleteBulk()
+	e.Eventually("all members to wait for the lock", func(ctx context.Context) error {
+		queue, err := e.client.Get(ctx, lock, clientv3.WithPrefix())
+		if err == nil && queue.Count != 4 {
+			err = fmt.Errorf("%d hold it or wait", queue.Count)
+		}
+		return err
+	})
+	for _, m := range e.Machines(harness.Etcd) {
+		if size := must(e.client.Status(e.t.Context(), harness.Endpoint(m)))(e.t).DbSize; size < 10<<20 {
+			e.t.Errorf("%s went down to %d bytes while another held the lock", m.ID, size)
+		}
+	}
+	if err := session.Close(); err != nil {
+		e.t.Fatal(err)
+	}
+	e.awaitDefragmentation()
 }
 
 func TestEtcdBackupsAndUpkeep(t *testing.T) {
@@ -144,6 +199,7 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 			t.Errorf("there is no snapshot from before the roll among %q", e.snapshots())
 		}
 		e.put("room", "again")
+		e.deleteBulk()
 		e.awaitDefragmentation()
 
 		e.apply("speed the snapshots up", e.config.Set("etcd.backups.interval", "10s"))
@@ -249,7 +305,7 @@ func (e *liveTier) fill() {
 	})
 }
 
-func (e *liveTier) awaitDefragmentation() {
+func (e *liveTier) deleteBulk() {
 	deleted, err := e.client.Delete(e.t.Context(), "bulk/", clientv3.WithPrefix())
 	if err == nil {
 		e.put("after", "deletion")
@@ -259,6 +315,9 @@ func (e *liveTier) awaitDefragmentation() {
 		e.t.Fatal(err)
 	}
 	e.put("after", "compaction")
+}
+
+func (e *liveTier) awaitDefragmentation() {
 	for _, m := range e.Machines(harness.Etcd) {
 		e.Eventually("the database file to shrink", func(ctx context.Context) error {
 			status, err := e.client.Status(ctx, harness.Endpoint(m))

@@ -20,6 +20,9 @@ RUN = Path("/run/kubetier")
 ORDER = RUN / "order.json"
 STARTS = RUN / "starts"
 MEMBER = Path("/etc/kubetier/member.json")
+# etcd reads the CAs of its peers only when it starts. TRUSTED is what it read.
+TRUST = PKI / "peer-trust.pem"
+TRUSTED = RUN / "trusted"
 
 Json = dict[str, Any]
 

@@ -19,6 +19,7 @@ def main() -> None:
         sys.exit(NOTHING_TO_RUN)
     starts = host.STARTS.read_text().split() if host.STARTS.exists() else []
     host.STARTS.write_text(" ".join([*starts[-9:], str(time.monotonic())]))
+    host.TRUSTED.write_text(host.TRUST.read_text())
     flags = {**host.read(host.MEMBER), "initial-cluster-state": "existing", **order}
     etcd = str(host.BIN / "etcd")
     os.execv(etcd, [etcd, *(f"--{name}={value}" for name, value in flags.items())])

@@ -71,6 +71,7 @@ def serve(member: Member, backups: Backups) -> None:
     orders: dict[str, Callable[[Json], Json]] = {
         "/v1/status": lambda _: {**member.status(), **backups.status()},
         "/v1/fetch": fetch,
+        "/v1/welcome": alone(member.welcome),
         "/v1/start": alone(member.start),
         "/v1/restart": alone(member.restart),
         "/v1/drain": alone(member.drain),

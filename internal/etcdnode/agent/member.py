@@ -23,6 +23,7 @@ from host import Json
 PROGRAMS = ("etcd", "etcdctl", "etcdutl")
 RESTORED = host.STATE / "restored.json"
 STAGED = host.STATE / "staged.json"
+GUESTS = host.STATE / "guests.json"
 
 
 def wait(condition: Callable[[], bool], seconds: float) -> None:
@@ -58,13 +59,21 @@ class Member:
             settings = aws.parameter(self.region, prefix + "/settings")
             host.write(host.PKI / "client-ca.pem", json.loads(settings)["clientCa"])
             host.write(host.PKI / "peer-ca.pem", json.loads(settings)["peerCa"])
+            guests = host.read(GUESTS)
+            host.write(host.TRUST, json.loads(settings)["peerCa"] + guests.get("ca", ""))
             host.write(host.PKI / "settings.json", settings)
             node = json.loads(aws.parameter(self.region, f"{prefix}/nodes/{self.boot['key']}"))
             # A machine and its replacement share the parameter; each takes only what was made for it.
             if node["machine"] == self.name:
                 # Key and certificate share a file, so that they never change one without the other.
                 host.write(host.PKI / "server.pem", node["server"] + node["key"])
-                host.write(host.PKI / "peer.pem", node["peer"] + node["key"])
+                host.write(host.PKI / "peer.pem", node["peer"] + guests.get("chain", "") + node["key"])
+
+    def welcome(self, order: Json) -> Json:
+        """Takes members of another CA as peers, or none. The chain makes them accept this one. Orders are never taken from them."""
+        host.write(GUESTS, json.dumps({"ca": order["ca"], "chain": order["chain"]}))
+        self.fetch()
+        return {}
 
     def install(self) -> None:
         if host.BIN.exists():
@@ -127,6 +136,7 @@ class Member:
             "uptime": uptime,
             "version": self.boot["version"],
             "restored": host.read(RESTORED).get("id", ""),
+            "restartDue": state == "running" and host.TRUSTED.exists() and host.TRUSTED.read_text() != host.TRUST.read_text(),
             "staged": host.read(STAGED).get("id", ""),
         }
 

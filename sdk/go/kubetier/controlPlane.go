@@ -147,6 +147,8 @@ type controlPlaneArgs struct {
 	Disk *Disk `pulumi:"disk"`
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd *EtcdRef `pulumi:"etcd"`
+	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	EventsEtcd *EtcdRef `pulumi:"eventsEtcd"`
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
 	ExtraManifests []string `pulumi:"extraManifests"`
 	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -213,6 +215,8 @@ type ControlPlaneArgs struct {
 	Disk DiskPtrInput
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd EtcdRefPtrInput
+	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	EventsEtcd EtcdRefPtrInput
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
 	ExtraManifests pulumi.StringArrayInput
 	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.

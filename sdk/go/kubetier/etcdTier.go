@@ -115,6 +115,8 @@ type etcdTierArgs struct {
 	Backups *EtcdBackups `pulumi:"backups"`
 	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
 	CertificateDays *int `pulumi:"certificateDays"`
+	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	ClientCa *CertificateAuthority `pulumi:"clientCa"`
 	// Address ranges inside the VPC from which clients of your own may reach etcd.
 	ClientCidrs []string `pulumi:"clientCidrs"`
 	// How long one membership change may take, including the boot of its machine.
@@ -133,6 +135,8 @@ type etcdTierArgs struct {
 	LoadBalancer *bool `pulumi:"loadBalancer"`
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupId *string `pulumi:"monitoringSecurityGroupId"`
+	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	Move *Move `pulumi:"move"`
 	// Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
 	Name *string `pulumi:"name"`
 	// Where the machines go.
@@ -165,6 +169,8 @@ type EtcdTierArgs struct {
 	Backups *EtcdBackupsArgs
 	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
 	CertificateDays pulumi.IntPtrInput
+	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	ClientCa CertificateAuthorityPtrInput
 	// Address ranges inside the VPC from which clients of your own may reach etcd.
 	ClientCidrs pulumi.StringArrayInput
 	// How long one membership change may take, including the boot of its machine.
@@ -183,6 +189,8 @@ type EtcdTierArgs struct {
 	LoadBalancer *bool
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupId pulumi.StringPtrInput
+	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	Move *Move
 	// Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
 	Name pulumi.StringPtrInput
 	// Where the machines go.

@@ -182,6 +182,171 @@ func (in *cniPtr) ToCniPtrOutputWithContext(ctx context.Context) CniPtrOutput {
 	return pulumi.ToOutputWithContext(ctx, in).(CniPtrOutput)
 }
 
+type Move string
+
+const (
+	MoveIn  = Move("in")
+	MoveOut = Move("out")
+)
+
+func (Move) ElementType() reflect.Type {
+	return reflect.TypeOf((*Move)(nil)).Elem()
+}
+
+func (e Move) ToMoveOutput() MoveOutput {
+	return pulumi.ToOutput(e).(MoveOutput)
+}
+
+func (e Move) ToMoveOutputWithContext(ctx context.Context) MoveOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(MoveOutput)
+}
+
+func (e Move) ToMovePtrOutput() MovePtrOutput {
+	return e.ToMovePtrOutputWithContext(context.Background())
+}
+
+func (e Move) ToMovePtrOutputWithContext(ctx context.Context) MovePtrOutput {
+	return Move(e).ToMoveOutputWithContext(ctx).ToMovePtrOutputWithContext(ctx)
+}
+
+func (e Move) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Move) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e Move) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e Move) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type MoveOutput struct{ *pulumi.OutputState }
+
+func (MoveOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Move)(nil)).Elem()
+}
+
+func (o MoveOutput) ToMoveOutput() MoveOutput {
+	return o
+}
+
+func (o MoveOutput) ToMoveOutputWithContext(ctx context.Context) MoveOutput {
+	return o
+}
+
+func (o MoveOutput) ToMovePtrOutput() MovePtrOutput {
+	return o.ToMovePtrOutputWithContext(context.Background())
+}
+
+func (o MoveOutput) ToMovePtrOutputWithContext(ctx context.Context) MovePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v Move) *Move {
+		return &v
+	}).(MovePtrOutput)
+}
+
+func (o MoveOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o MoveOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Move) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o MoveOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MoveOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e Move) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type MovePtrOutput struct{ *pulumi.OutputState }
+
+func (MovePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**Move)(nil)).Elem()
+}
+
+func (o MovePtrOutput) ToMovePtrOutput() MovePtrOutput {
+	return o
+}
+
+func (o MovePtrOutput) ToMovePtrOutputWithContext(ctx context.Context) MovePtrOutput {
+	return o
+}
+
+func (o MovePtrOutput) Elem() MoveOutput {
+	return o.ApplyT(func(v *Move) Move {
+		if v != nil {
+			return *v
+		}
+		var ret Move
+		return ret
+	}).(MoveOutput)
+}
+
+func (o MovePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o MovePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *Move) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// MoveInput is an input type that accepts values of the Move enum
+// A concrete instance of `MoveInput` can be one of the following:
+//
+//	MoveIn
+//	MoveOut
+type MoveInput interface {
+	pulumi.Input
+
+	ToMoveOutput() MoveOutput
+	ToMoveOutputWithContext(context.Context) MoveOutput
+}
+
+var movePtrType = reflect.TypeOf((**Move)(nil)).Elem()
+
+type MovePtrInput interface {
+	pulumi.Input
+
+	ToMovePtrOutput() MovePtrOutput
+	ToMovePtrOutputWithContext(context.Context) MovePtrOutput
+}
+
+type movePtr string
+
+func MovePtr(v string) MovePtrInput {
+	return (*movePtr)(&v)
+}
+
+func (*movePtr) ElementType() reflect.Type {
+	return movePtrType
+}
+
+func (in *movePtr) ToMovePtrOutput() MovePtrOutput {
+	return pulumi.ToOutput(in).(MovePtrOutput)
+}
+
+func (in *movePtr) ToMovePtrOutputWithContext(ctx context.Context) MovePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(MovePtrOutput)
+}
+
 type Nat string
 
 const (
@@ -192,6 +357,10 @@ const (
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*CniInput)(nil)).Elem(), Cni("flannel"))
 	pulumi.RegisterInputType(reflect.TypeOf((*CniPtrInput)(nil)).Elem(), Cni("flannel"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MoveInput)(nil)).Elem(), Move("in"))
+	pulumi.RegisterInputType(reflect.TypeOf((*MovePtrInput)(nil)).Elem(), Move("in"))
 	pulumi.RegisterOutputType(CniOutput{})
 	pulumi.RegisterOutputType(CniPtrOutput{})
+	pulumi.RegisterOutputType(MoveOutput{})
+	pulumi.RegisterOutputType(MovePtrOutput{})
 }

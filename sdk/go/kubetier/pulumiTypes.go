@@ -412,6 +412,165 @@ func (o AwsIntegrationPtrOutput) Volumes() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
+// CertificateAuthority is a CA that you supply. It cannot change.
+type CertificateAuthority struct {
+	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	Cert string `pulumi:"cert"`
+	// Its key in PEM, such as another tier's ref.clientCaKey.
+	Key string `pulumi:"key"`
+}
+
+// CertificateAuthorityInput is an input type that accepts CertificateAuthorityArgs and CertificateAuthorityOutput values.
+// You can construct a concrete instance of `CertificateAuthorityInput` via:
+//
+//	CertificateAuthorityArgs{...}
+type CertificateAuthorityInput interface {
+	pulumi.Input
+
+	ToCertificateAuthorityOutput() CertificateAuthorityOutput
+	ToCertificateAuthorityOutputWithContext(context.Context) CertificateAuthorityOutput
+}
+
+// CertificateAuthority is a CA that you supply. It cannot change.
+type CertificateAuthorityArgs struct {
+	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	Cert pulumi.StringInput `pulumi:"cert"`
+	// Its key in PEM, such as another tier's ref.clientCaKey.
+	Key pulumi.StringInput `pulumi:"key"`
+}
+
+func (CertificateAuthorityArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*CertificateAuthority)(nil)).Elem()
+}
+
+func (i CertificateAuthorityArgs) ToCertificateAuthorityOutput() CertificateAuthorityOutput {
+	return i.ToCertificateAuthorityOutputWithContext(context.Background())
+}
+
+func (i CertificateAuthorityArgs) ToCertificateAuthorityOutputWithContext(ctx context.Context) CertificateAuthorityOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CertificateAuthorityOutput)
+}
+
+func (i CertificateAuthorityArgs) ToCertificateAuthorityPtrOutput() CertificateAuthorityPtrOutput {
+	return i.ToCertificateAuthorityPtrOutputWithContext(context.Background())
+}
+
+func (i CertificateAuthorityArgs) ToCertificateAuthorityPtrOutputWithContext(ctx context.Context) CertificateAuthorityPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CertificateAuthorityOutput).ToCertificateAuthorityPtrOutputWithContext(ctx)
+}
+
+// CertificateAuthorityPtrInput is an input type that accepts CertificateAuthorityArgs, CertificateAuthorityPtr and CertificateAuthorityPtrOutput values.
+// You can construct a concrete instance of `CertificateAuthorityPtrInput` via:
+//
+//	        CertificateAuthorityArgs{...}
+//
+//	or:
+//
+//	        nil
+type CertificateAuthorityPtrInput interface {
+	pulumi.Input
+
+	ToCertificateAuthorityPtrOutput() CertificateAuthorityPtrOutput
+	ToCertificateAuthorityPtrOutputWithContext(context.Context) CertificateAuthorityPtrOutput
+}
+
+type certificateAuthorityPtrType CertificateAuthorityArgs
+
+func CertificateAuthorityPtr(v *CertificateAuthorityArgs) CertificateAuthorityPtrInput {
+	return (*certificateAuthorityPtrType)(v)
+}
+
+func (*certificateAuthorityPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**CertificateAuthority)(nil)).Elem()
+}
+
+func (i *certificateAuthorityPtrType) ToCertificateAuthorityPtrOutput() CertificateAuthorityPtrOutput {
+	return i.ToCertificateAuthorityPtrOutputWithContext(context.Background())
+}
+
+func (i *certificateAuthorityPtrType) ToCertificateAuthorityPtrOutputWithContext(ctx context.Context) CertificateAuthorityPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(CertificateAuthorityPtrOutput)
+}
+
+// CertificateAuthority is a CA that you supply. It cannot change.
+type CertificateAuthorityOutput struct{ *pulumi.OutputState }
+
+func (CertificateAuthorityOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*CertificateAuthority)(nil)).Elem()
+}
+
+func (o CertificateAuthorityOutput) ToCertificateAuthorityOutput() CertificateAuthorityOutput {
+	return o
+}
+
+func (o CertificateAuthorityOutput) ToCertificateAuthorityOutputWithContext(ctx context.Context) CertificateAuthorityOutput {
+	return o
+}
+
+func (o CertificateAuthorityOutput) ToCertificateAuthorityPtrOutput() CertificateAuthorityPtrOutput {
+	return o.ToCertificateAuthorityPtrOutputWithContext(context.Background())
+}
+
+func (o CertificateAuthorityOutput) ToCertificateAuthorityPtrOutputWithContext(ctx context.Context) CertificateAuthorityPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v CertificateAuthority) *CertificateAuthority {
+		return &v
+	}).(CertificateAuthorityPtrOutput)
+}
+
+// Its certificate in PEM, such as another tier's ref.clientCaCert.
+func (o CertificateAuthorityOutput) Cert() pulumi.StringOutput {
+	return o.ApplyT(func(v CertificateAuthority) string { return v.Cert }).(pulumi.StringOutput)
+}
+
+// Its key in PEM, such as another tier's ref.clientCaKey.
+func (o CertificateAuthorityOutput) Key() pulumi.StringOutput {
+	return o.ApplyT(func(v CertificateAuthority) string { return v.Key }).(pulumi.StringOutput)
+}
+
+type CertificateAuthorityPtrOutput struct{ *pulumi.OutputState }
+
+func (CertificateAuthorityPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**CertificateAuthority)(nil)).Elem()
+}
+
+func (o CertificateAuthorityPtrOutput) ToCertificateAuthorityPtrOutput() CertificateAuthorityPtrOutput {
+	return o
+}
+
+func (o CertificateAuthorityPtrOutput) ToCertificateAuthorityPtrOutputWithContext(ctx context.Context) CertificateAuthorityPtrOutput {
+	return o
+}
+
+func (o CertificateAuthorityPtrOutput) Elem() CertificateAuthorityOutput {
+	return o.ApplyT(func(v *CertificateAuthority) CertificateAuthority {
+		if v != nil {
+			return *v
+		}
+		var ret CertificateAuthority
+		return ret
+	}).(CertificateAuthorityOutput)
+}
+
+// Its certificate in PEM, such as another tier's ref.clientCaCert.
+func (o CertificateAuthorityPtrOutput) Cert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *CertificateAuthority) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Cert
+	}).(pulumi.StringPtrOutput)
+}
+
+// Its key in PEM, such as another tier's ref.clientCaKey.
+func (o CertificateAuthorityPtrOutput) Key() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *CertificateAuthority) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Key
+	}).(pulumi.StringPtrOutput)
+}
+
 // ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 type ClusterRef struct {
 	// URN of a resource that is deleted only with the whole cluster.
@@ -1866,8 +2025,12 @@ type EtcdRef struct {
 	ClientCaKey string `pulumi:"clientCaKey"`
 	// etcd's cluster ID. Whatever uses it waits until every member votes.
 	ClusterId string `pulumi:"clusterId"`
+	// During a move, what the control plane needs to change the tier's members.
+	Handover *string `pulumi:"handover"`
 	// DNS names that, together, resolve to every member at all times.
 	Hosts []string `pulumi:"hosts"`
+	// The tier's move, if it has one.
+	Move *string `pulumi:"move"`
 	// ID of the members' security group.
 	SecurityGroupId string `pulumi:"securityGroupId"`
 }
@@ -1891,8 +2054,12 @@ type EtcdRefArgs struct {
 	ClientCaKey pulumi.StringInput `pulumi:"clientCaKey"`
 	// etcd's cluster ID. Whatever uses it waits until every member votes.
 	ClusterId pulumi.StringInput `pulumi:"clusterId"`
+	// During a move, what the control plane needs to change the tier's members.
+	Handover pulumi.StringPtrInput `pulumi:"handover"`
 	// DNS names that, together, resolve to every member at all times.
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
+	// The tier's move, if it has one.
+	Move pulumi.StringPtrInput `pulumi:"move"`
 	// ID of the members' security group.
 	SecurityGroupId pulumi.StringInput `pulumi:"securityGroupId"`
 }
@@ -1990,9 +2157,19 @@ func (o EtcdRefOutput) ClusterId() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdRef) string { return v.ClusterId }).(pulumi.StringOutput)
 }
 
+// During a move, what the control plane needs to change the tier's members.
+func (o EtcdRefOutput) Handover() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdRef) *string { return v.Handover }).(pulumi.StringPtrOutput)
+}
+
 // DNS names that, together, resolve to every member at all times.
 func (o EtcdRefOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v EtcdRef) []string { return v.Hosts }).(pulumi.StringArrayOutput)
+}
+
+// The tier's move, if it has one.
+func (o EtcdRefOutput) Move() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdRef) *string { return v.Move }).(pulumi.StringPtrOutput)
 }
 
 // ID of the members' security group.
@@ -2054,6 +2231,16 @@ func (o EtcdRefPtrOutput) ClusterId() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// During a move, what the control plane needs to change the tier's members.
+func (o EtcdRefPtrOutput) Handover() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdRef) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Handover
+	}).(pulumi.StringPtrOutput)
+}
+
 // DNS names that, together, resolve to every member at all times.
 func (o EtcdRefPtrOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *EtcdRef) []string {
@@ -2062,6 +2249,16 @@ func (o EtcdRefPtrOutput) Hosts() pulumi.StringArrayOutput {
 		}
 		return v.Hosts
 	}).(pulumi.StringArrayOutput)
+}
+
+// The tier's move, if it has one.
+func (o EtcdRefPtrOutput) Move() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdRef) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Move
+	}).(pulumi.StringPtrOutput)
 }
 
 // ID of the members' security group.
@@ -2944,6 +3141,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AdmissionPluginsPtrInput)(nil)).Elem(), AdmissionPluginsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AwsIntegrationInput)(nil)).Elem(), AwsIntegrationArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*AwsIntegrationPtrInput)(nil)).Elem(), AwsIntegrationArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*CertificateAuthorityInput)(nil)).Elem(), CertificateAuthorityArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*CertificateAuthorityPtrInput)(nil)).Elem(), CertificateAuthorityArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ClusterRefInput)(nil)).Elem(), ClusterRefArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskInput)(nil)).Elem(), DiskArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskPtrInput)(nil)).Elem(), DiskArgs{})
@@ -2972,6 +3171,8 @@ func init() {
 	pulumi.RegisterOutputType(AdmissionPluginsPtrOutput{})
 	pulumi.RegisterOutputType(AwsIntegrationOutput{})
 	pulumi.RegisterOutputType(AwsIntegrationPtrOutput{})
+	pulumi.RegisterOutputType(CertificateAuthorityOutput{})
+	pulumi.RegisterOutputType(CertificateAuthorityPtrOutput{})
 	pulumi.RegisterOutputType(ClusterRefOutput{})
 	pulumi.RegisterOutputType(DiskOutput{})
 	pulumi.RegisterOutputType(DiskPtrOutput{})

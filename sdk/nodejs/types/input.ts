@@ -58,6 +58,20 @@ export function awsIntegrationArgsProvideDefaults(val: AwsIntegrationArgs): AwsI
 }
 
 /**
+ * CertificateAuthority is a CA that you supply. It cannot change.
+ */
+export interface CertificateAuthorityArgs {
+    /**
+     * Its certificate in PEM, such as another tier's ref.clientCaCert.
+     */
+    cert: pulumi.Input<string>;
+    /**
+     * Its key in PEM, such as another tier's ref.clientCaKey.
+     */
+    key: pulumi.Input<string>;
+}
+
+/**
  * ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
  */
 export interface ClusterRefArgs {
@@ -289,9 +303,17 @@ export interface EtcdRefArgs {
      */
     clusterId: pulumi.Input<string>;
     /**
+     * During a move, what the control plane needs to change the tier's members.
+     */
+    handover?: pulumi.Input<string | undefined>;
+    /**
      * DNS names that, together, resolve to every member at all times.
      */
     hosts: pulumi.Input<pulumi.Input<string>[]>;
+    /**
+     * The tier's move, if it has one.
+     */
+    move?: pulumi.Input<string | undefined>;
     /**
      * ID of the members' security group.
      */

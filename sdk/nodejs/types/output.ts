@@ -105,9 +105,17 @@ export interface EtcdRef {
      */
     clusterId: string;
     /**
+     * During a move, what the control plane needs to change the tier's members.
+     */
+    handover?: string;
+    /**
      * DNS names that, together, resolve to every member at all times.
      */
     hosts: string[];
+    /**
+     * The tier's move, if it has one.
+     */
+    move?: string;
     /**
      * ID of the members' security group.
      */

@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'Access',
     'Cni',
+    'Move',
     'Nat',
 ]
 
@@ -23,6 +24,12 @@ class Access(_builtins.str, Enum):
 class Cni(_builtins.str, Enum):
     FLANNEL = "flannel"
     NONE = "none"
+
+
+@pulumi.type_token("kubetier:index:Move")
+class Move(_builtins.str, Enum):
+    IN_ = "in"
+    OUT = "out"
 
 
 @pulumi.type_token("kubetier:index:Nat")

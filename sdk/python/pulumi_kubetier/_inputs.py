@@ -20,6 +20,8 @@ __all__ = [
     'AdmissionPluginsArgsDict',
     'AwsIntegrationArgs',
     'AwsIntegrationArgsDict',
+    'CertificateAuthorityArgs',
+    'CertificateAuthorityArgsDict',
     'ClusterRefArgs',
     'ClusterRefArgsDict',
     'DiskArgs',
@@ -216,6 +218,58 @@ class AwsIntegrationArgs:
     @volumes.setter
     def volumes(self, value: Optional[_builtins.bool]):
         pulumi.set(self, "volumes", value)
+
+
+class CertificateAuthorityArgsDict(TypedDict):
+    """
+    CertificateAuthority is a CA that you supply. It cannot change.
+    """
+    cert: pulumi.Input[_builtins.str]
+    """
+    Its certificate in PEM, such as another tier's ref.clientCaCert.
+    """
+    key: pulumi.Input[_builtins.str]
+    """
+    Its key in PEM, such as another tier's ref.clientCaKey.
+    """
+
+@pulumi.input_type
+class CertificateAuthorityArgs:
+    def __init__(__self__, *,
+                 cert: pulumi.Input[_builtins.str],
+                 key: pulumi.Input[_builtins.str]):
+        """
+        CertificateAuthority is a CA that you supply. It cannot change.
+
+        :param pulumi.Input[_builtins.str] cert: Its certificate in PEM, such as another tier's ref.clientCaCert.
+        :param pulumi.Input[_builtins.str] key: Its key in PEM, such as another tier's ref.clientCaKey.
+        """
+        pulumi.set(__self__, "cert", cert)
+        pulumi.set(__self__, "key", key)
+
+    @_builtins.property
+    @pulumi.getter
+    def cert(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its certificate in PEM, such as another tier's ref.clientCaCert.
+        """
+        return pulumi.get(self, "cert")
+
+    @cert.setter
+    def cert(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "cert", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its key in PEM, such as another tier's ref.clientCaKey.
+        """
+        return pulumi.get(self, "key")
+
+    @key.setter
+    def key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key", value)
 
 
 class ClusterRefArgsDict(TypedDict):
@@ -1086,6 +1140,14 @@ class EtcdRefArgsDict(TypedDict):
     """
     ID of the members' security group.
     """
+    handover: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    During a move, what the control plane needs to change the tier's members.
+    """
+    move: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The tier's move, if it has one.
+    """
 
 @pulumi.input_type
 class EtcdRefArgs:
@@ -1094,7 +1156,9 @@ class EtcdRefArgs:
                  client_ca_key: pulumi.Input[_builtins.str],
                  cluster_id: pulumi.Input[_builtins.str],
                  hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]],
-                 security_group_id: pulumi.Input[_builtins.str]):
+                 security_group_id: pulumi.Input[_builtins.str],
+                 handover: pulumi.Input[Optional[_builtins.str]] = None,
+                 move: pulumi.Input[Optional[_builtins.str]] = None):
         """
         EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
 
@@ -1103,12 +1167,18 @@ class EtcdRefArgs:
         :param pulumi.Input[_builtins.str] cluster_id: etcd's cluster ID. Whatever uses it waits until every member votes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: DNS names that, together, resolve to every member at all times.
         :param pulumi.Input[_builtins.str] security_group_id: ID of the members' security group.
+        :param pulumi.Input[_builtins.str] handover: During a move, what the control plane needs to change the tier's members.
+        :param pulumi.Input[_builtins.str] move: The tier's move, if it has one.
         """
         pulumi.set(__self__, "client_ca_cert", client_ca_cert)
         pulumi.set(__self__, "client_ca_key", client_ca_key)
         pulumi.set(__self__, "cluster_id", cluster_id)
         pulumi.set(__self__, "hosts", hosts)
         pulumi.set(__self__, "security_group_id", security_group_id)
+        if handover is not None:
+            pulumi.set(__self__, "handover", handover)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
 
     @_builtins.property
     @pulumi.getter(name="clientCaCert")
@@ -1169,6 +1239,30 @@ class EtcdRefArgs:
     @security_group_id.setter
     def security_group_id(self, value: pulumi.Input[_builtins.str]):
         pulumi.set(self, "security_group_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def handover(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        During a move, what the control plane needs to change the tier's members.
+        """
+        return pulumi.get(self, "handover")
+
+    @handover.setter
+    def handover(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "handover", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The tier's move, if it has one.
+        """
+        return pulumi.get(self, "move")
+
+    @move.setter
+    def move(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "move", value)
 
 
 class NetworkRefArgsDict(TypedDict):

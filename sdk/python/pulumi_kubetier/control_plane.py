@@ -38,6 +38,7 @@ class ControlPlaneArgs:
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional['DiskArgs']] = None,
                  etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
+                 events_etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  inline_manifests: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -72,6 +73,7 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param pulumi.Input['DiskArgs'] disk: The machines' disk.
         :param pulumi.Input['EtcdRefArgs'] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        :param pulumi.Input['EtcdRefArgs'] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
@@ -125,6 +127,8 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "disk", disk)
         if etcd is not None:
             pulumi.set(__self__, "etcd", etcd)
+        if events_etcd is not None:
+            pulumi.set(__self__, "events_etcd", events_etcd)
         if extra_manifests is not None:
             pulumi.set(__self__, "extra_manifests", extra_manifests)
         if image is not None:
@@ -361,6 +365,18 @@ class ControlPlaneArgs:
         pulumi.set(self, "etcd", value)
 
     @_builtins.property
+    @pulumi.getter(name="eventsEtcd")
+    def events_etcd(self) -> pulumi.Input[Optional['EtcdRefArgs']]:
+        """
+        A second tier, for Events alone. Its clientCa must be the main tier's.
+        """
+        return pulumi.get(self, "events_etcd")
+
+    @events_etcd.setter
+    def events_etcd(self, value: pulumi.Input[Optional['EtcdRefArgs']]):
+        pulumi.set(self, "events_etcd", value)
+
+    @_builtins.property
     @pulumi.getter(name="extraManifests")
     def extra_manifests(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -559,6 +575,7 @@ class ControlPlane(pulumi.ComponentResource):
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
+                 events_etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  inline_manifests: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -596,6 +613,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
         :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
@@ -652,6 +670,7 @@ class ControlPlane(pulumi.ComponentResource):
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
+                 events_etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  inline_manifests: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -706,6 +725,7 @@ class ControlPlane(pulumi.ComponentResource):
             __props__.__dict__["deadline"] = deadline
             __props__.__dict__["disk"] = disk
             __props__.__dict__["etcd"] = etcd
+            __props__.__dict__["events_etcd"] = events_etcd
             __props__.__dict__["extra_manifests"] = extra_manifests
             __props__.__dict__["image"] = image
             __props__.__dict__["inline_manifests"] = inline_manifests

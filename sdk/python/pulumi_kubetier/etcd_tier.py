@@ -31,6 +31,7 @@ class EtcdTierArgs:
                  archive: pulumi.Input[Optional['EtcdArchiveArgs']] = None,
                  backups: Optional['EtcdBackupsArgs'] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
+                 client_ca: pulumi.Input[Optional['CertificateAuthorityArgs']] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
@@ -40,6 +41,7 @@ class EtcdTierArgs:
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
                  monitoring_security_group_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 move: Optional['Move'] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  quota_mib: pulumi.Input[Optional[_builtins.int]] = None,
                  restore_from: pulumi.Input[Optional[_builtins.str]] = None,
@@ -57,6 +59,7 @@ class EtcdTierArgs:
         :param pulumi.Input['EtcdArchiveArgs'] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         :param 'EtcdBackupsArgs' backups: Snapshots to S3. They are on unless turned off here.
         :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+        :param pulumi.Input['CertificateAuthorityArgs'] client_ca: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
@@ -66,6 +69,7 @@ class EtcdTierArgs:
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
         :param pulumi.Input[_builtins.str] monitoring_security_group_id: ID of a security group that may read the members' metrics, on port 2381.
+        :param 'Move' move: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
         :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
         :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. Raising it brings a full database back.
         :param pulumi.Input[_builtins.str] restore_from: Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
@@ -90,6 +94,8 @@ class EtcdTierArgs:
             certificate_days = 1825
         if certificate_days is not None:
             pulumi.set(__self__, "certificate_days", certificate_days)
+        if client_ca is not None:
+            pulumi.set(__self__, "client_ca", client_ca)
         if client_cidrs is not None:
             pulumi.set(__self__, "client_cidrs", client_cidrs)
         if deadline is None:
@@ -114,6 +120,8 @@ class EtcdTierArgs:
             pulumi.set(__self__, "load_balancer", load_balancer)
         if monitoring_security_group_id is not None:
             pulumi.set(__self__, "monitoring_security_group_id", monitoring_security_group_id)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
         if name is not None:
             pulumi.set(__self__, "name", name)
         if quota_mib is None:
@@ -238,6 +246,18 @@ class EtcdTierArgs:
         pulumi.set(self, "certificate_days", value)
 
     @_builtins.property
+    @pulumi.getter(name="clientCa")
+    def client_ca(self) -> pulumi.Input[Optional['CertificateAuthorityArgs']]:
+        """
+        The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+        """
+        return pulumi.get(self, "client_ca")
+
+    @client_ca.setter
+    def client_ca(self, value: pulumi.Input[Optional['CertificateAuthorityArgs']]):
+        pulumi.set(self, "client_ca", value)
+
+    @_builtins.property
     @pulumi.getter(name="clientCidrs")
     def client_cidrs(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
@@ -347,6 +367,18 @@ class EtcdTierArgs:
 
     @_builtins.property
     @pulumi.getter
+    def move(self) -> Optional['Move']:
+        """
+        Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+        """
+        return pulumi.get(self, "move")
+
+    @move.setter
+    def move(self, value: Optional['Move']):
+        pulumi.set(self, "move", value)
+
+    @_builtins.property
+    @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
@@ -418,6 +450,7 @@ class EtcdTier(pulumi.ComponentResource):
                  archive: pulumi.Input[Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']]] = None,
                  backups: Optional[Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict']] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
+                 client_ca: pulumi.Input[Optional[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']]] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
@@ -427,6 +460,7 @@ class EtcdTier(pulumi.ComponentResource):
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
                  monitoring_security_group_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 move: Optional['Move'] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']]] = None,
                  nodes: Optional[Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']]] = None,
@@ -447,6 +481,7 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.Input[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
         :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Snapshots to S3. They are on unless turned off here.
         :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+        :param pulumi.Input[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']] client_ca: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
@@ -456,6 +491,7 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
         :param pulumi.Input[_builtins.str] monitoring_security_group_id: ID of a security group that may read the members' metrics, on port 2381.
+        :param 'Move' move: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
         :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
         :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: Where the machines go.
         :param Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']] nodes: The members, by a name of your choice. Use 1, 3, 5 or 7.
@@ -495,6 +531,7 @@ class EtcdTier(pulumi.ComponentResource):
                  archive: pulumi.Input[Optional[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']]] = None,
                  backups: Optional[Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict']] = None,
                  certificate_days: pulumi.Input[Optional[_builtins.int]] = None,
+                 client_ca: pulumi.Input[Optional[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']]] = None,
                  client_cidrs: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
@@ -504,6 +541,7 @@ class EtcdTier(pulumi.ComponentResource):
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
                  monitoring_security_group_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 move: Optional['Move'] = None,
                  name: pulumi.Input[Optional[_builtins.str]] = None,
                  network: pulumi.Input[Optional[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']]] = None,
                  nodes: Optional[Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']]] = None,
@@ -535,6 +573,7 @@ class EtcdTier(pulumi.ComponentResource):
             if certificate_days is None:
                 certificate_days = 1825
             __props__.__dict__["certificate_days"] = certificate_days
+            __props__.__dict__["client_ca"] = client_ca
             __props__.__dict__["client_cidrs"] = client_cidrs
             if deadline is None:
                 deadline = '15m'
@@ -550,6 +589,7 @@ class EtcdTier(pulumi.ComponentResource):
             __props__.__dict__["instance_type"] = instance_type
             __props__.__dict__["load_balancer"] = load_balancer
             __props__.__dict__["monitoring_security_group_id"] = monitoring_security_group_id
+            __props__.__dict__["move"] = move
             __props__.__dict__["name"] = name
             if network is None and not opts.urn:
                 raise TypeError("Missing required property 'network'")

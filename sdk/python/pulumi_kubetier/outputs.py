@@ -322,7 +322,9 @@ class EtcdRef(dict):
                  client_ca_key: _builtins.str,
                  cluster_id: _builtins.str,
                  hosts: Sequence[_builtins.str],
-                 security_group_id: _builtins.str):
+                 security_group_id: _builtins.str,
+                 handover: Optional[_builtins.str] = None,
+                 move: Optional[_builtins.str] = None):
         """
         EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
 
@@ -331,12 +333,18 @@ class EtcdRef(dict):
         :param _builtins.str cluster_id: etcd's cluster ID. Whatever uses it waits until every member votes.
         :param Sequence[_builtins.str] hosts: DNS names that, together, resolve to every member at all times.
         :param _builtins.str security_group_id: ID of the members' security group.
+        :param _builtins.str handover: During a move, what the control plane needs to change the tier's members.
+        :param _builtins.str move: The tier's move, if it has one.
         """
         pulumi.set(__self__, "client_ca_cert", client_ca_cert)
         pulumi.set(__self__, "client_ca_key", client_ca_key)
         pulumi.set(__self__, "cluster_id", cluster_id)
         pulumi.set(__self__, "hosts", hosts)
         pulumi.set(__self__, "security_group_id", security_group_id)
+        if handover is not None:
+            pulumi.set(__self__, "handover", handover)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
 
     @_builtins.property
     @pulumi.getter(name="clientCaCert")
@@ -377,6 +385,22 @@ class EtcdRef(dict):
         ID of the members' security group.
         """
         return pulumi.get(self, "security_group_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def handover(self) -> Optional[_builtins.str]:
+        """
+        During a move, what the control plane needs to change the tier's members.
+        """
+        return pulumi.get(self, "handover")
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> Optional[_builtins.str]:
+        """
+        The tier's move, if it has one.
+        """
+        return pulumi.get(self, "move")
 
 
 @pulumi.output_type

@@ -16,6 +16,13 @@ export const Cni = {
 
 export type Cni = (typeof Cni)[keyof typeof Cni];
 
+export const Move = {
+    In: "in",
+    Out: "out",
+} as const;
+
+export type Move = (typeof Move)[keyof typeof Move];
+
 export const Nat = {
     Single: "single",
     PerZone: "perZone",

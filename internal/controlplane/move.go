@@ -1,0 +1,136 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
+	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
+	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+)
+
+// afterMove says what comes next, by direction.
+var afterMove = map[string]string{
+	etcdtier.In:  "the data is on the tier. Take move out of the EtcdTier and run `pulumi up`, which closes the ports that the move needed",
+	etcdtier.Out: "the data is on the control-plane machines. Remove the EtcdTier and the etcd input and run `pulumi up`; the tier's backups have stopped",
+}
+
+var errMoving = errors.New("etcd.move: the data has not finished moving; put the EtcdTier and its move back, and run `pulumi up` until it succeeds")
+
+// checkMove keeps the tier and its move in place until the move has finished.
+func checkMove(call *provider.Call[MachinesInputs, MachinesOutputs]) error {
+	in, was := call.In, call.OldIn
+	if was == nil {
+		return nil
+	}
+	if in.Move == "" && (call.Old.Moving != "" || in.Stacked != was.Stacked) {
+		return errMoving
+	}
+	if in.Move != "" && in.Move == was.Move && call.Old.Moving == "" {
+		call.Warn("%s", afterMove[in.Move])
+	}
+	return nil
+}
+
+// checkTopology repeats checkMove against what really runs, which a killed deployment may have changed.
+func (r *rollout) checkTopology(v view) error {
+	other := v.first(func(m *status) bool { return m.phase == configured && m.config.IsLinked() == r.in.Stacked })
+	if r.in.Move == "" && (other != nil || v.shared) {
+		return errMoving
+	}
+	return nil
+}
+
+func (r *rollout) addresses() (addresses []string) {
+	for _, m := range slices.Concat(r.wanted, r.old) {
+		addresses = append(addresses, m.Address)
+	}
+	return addresses
+}
+
+// move is a replacement of all machines, during which etcd has members on both the control plane and the tier.
+// Old and new API servers then serve the same cluster.
+func (r *rollout) move(ctx context.Context) error {
+	if r.out.ClusterUID == "" {
+		return errors.New("etcd.move: this cluster has never served, so there is no data to move; destroy it, and make it anew")
+	}
+	secrets, err := talosconfig.ParseSecrets(r.in.Secrets)
+	if err != nil {
+		return err
+	}
+	ca := etcdclient.Authority{Cert: string(secrets.Certs.Etcd.Crt), Key: string(secrets.Certs.Etcd.Key)}
+	if r.mover, err = etcdtier.NewMover(r.in.Handover, ca, r.out.ClusterUID, r.call); err != nil {
+		return err
+	}
+	r.out.Moving = r.in.Move
+	before, after := r.mover.Enter, r.mover.Close
+	if r.in.Move == etcdtier.Out {
+		before, after = r.seed, r.mover.Leave
+	}
+	if err := before(ctx, r.addresses()); err != nil {
+		return err
+	}
+	if err := r.run(ctx); err != nil {
+		return err
+	}
+	if err := after(ctx, r.addresses()); err != nil {
+		return err
+	}
+	r.out.Moving = ""
+	r.call.Warn("%s", afterMove[r.in.Move])
+	return nil
+}
+
+// seed makes one new machine a voter in the tier's cluster. The others then join through it, as Talos has them do.
+func (r *rollout) seed(ctx context.Context, addresses []string) error {
+	first, err := r.mover.Open(ctx, addresses, r.configs[r.wanted[0].Key].EtcdQuotaMib())
+	if err != nil || !first {
+		return err
+	}
+	v, err := r.survey(ctx)
+	if err != nil {
+		return err
+	}
+	m := v.machines[0]
+	config, err := r.configFor(v, m)
+	if err != nil {
+		return err
+	}
+	// The member is named after the host, and a patch may have a say in that.
+	if err := r.join(ctx, v, m); err != nil {
+		return err
+	}
+	var name, running string
+	err = r.await(ctx, fmt.Sprintf("the host name of %s", m.Machine), func() error {
+		return r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) (err error) {
+			if running, err = client.Config(ctx); err == nil {
+				name, err = client.Hostname(ctx)
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	members, err := r.mover.Admit(ctx, name, m.PrivateIP)
+	if err != nil {
+		return err
+	}
+	joining, err := config.Joining(members)
+	if err != nil {
+		return err
+	}
+	if running != joining.Text {
+		if err := r.apply(ctx, m.Machine, joining, talosapi.Reboot); err != nil {
+			return err
+		}
+	}
+	if err := r.mover.Promote(ctx, m.PrivateIP); err != nil {
+		return err
+	}
+	return r.apply(ctx, m.Machine, config, talosapi.NoReboot)
+}

@@ -1,0 +1,118 @@
+package scenarios_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestEtcdMoves takes one cluster from stacked etcd to a tier, gives Events a second tier, and takes it all back.
+func TestEtcdMoves(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		linked := tierConfig(t, "a").Set("etcd.backups.disabled", true)
+		if thorough {
+			linked = tierConfig(t, "a", "b", "c").SetYAML("controlPlane.nodes", "{a: {zone: eu-west-1a}, b: {zone: eu-west-1b}, c: {zone: eu-west-1c}}")
+		}
+		stacked, in, out := linked.Delete("etcd"), linked.Set("etcd.move", "in"), linked.Set("etcd.move", "out")
+		s := harness.Example(t, l, stacked)
+		s.Up()
+		s.Kubectl("create", "secret", "generic", "kept", "--from-literal=word=marmalade")
+		kubeconfig, size := s.Text("kubeconfig"), len(s.Machines(harness.ControlPlane))
+		wantSameCluster := func(t *testing.T, s *harness.Stack) {
+			wantControlPlane(t, s, "m7i.large", size, 0)
+			if word := s.Kubectl("get", "secret", "kept", "-o", "go-template={{.data.word|base64decode}}"); word != "marmalade" || s.Text("kubeconfig") != kubeconfig {
+				t.Errorf("the Secret holds %q, or the kubeconfig changed", word)
+			}
+		}
+
+		moved := t.Run("to the tier", func(t *testing.T) {
+			s := s.With(t)
+			wantRefusal(t, s, linked, "empty etcd")
+			move(t, s, in, "to finish its requests and stop", "Take move out of the EtcdTier", func() {
+				wantRefusal(t, s, linked, "has not finished moving")
+				wantRefusal(t, s, stacked, "empty etcd")
+			})
+			wantSameCluster(t, s)
+		}) && t.Run("a tier for Events", func(t *testing.T) {
+			s := s.With(t)
+			s.Apply(linked.SetYAML("events", "{version: 3.6.14, backups: {disabled: true}, nodes: {e: {zone: eu-west-1a}}}"))
+			wantOnlyTheTier(t, s, size)
+			wantEventsApart(t, s)
+			wantRefusal(t, s, stacked, "empty etcd")
+		})
+		if !moved {
+			return
+		}
+		step(t, s, "back to the control plane", func(t *testing.T, s *harness.Stack) {
+			move(t, s, out, "added the learner", "Remove the EtcdTier", func() { wantRefusal(t, s, stacked, "has not finished moving") })
+			wantStackedMembers(t, s)
+			s.Apply(stacked)
+			if left := s.Machines(harness.Etcd); len(left) > 0 {
+				t.Errorf("%d etcd machines are left", len(left))
+			}
+			wantSameCluster(t, s)
+		})
+	})
+}
+
+// move applies a config under load. It kills the update when that says something, calls meanwhile, and runs it again.
+func move(t *testing.T, s *harness.Stack, config harness.Config, killAt, next string, meanwhile func()) {
+	traffic := s.LoadKubernetes(load.Options{Rate: 12})
+	traffic.WaitForWrites(10)
+	s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(killAt) })
+	s.Recover()
+	meanwhile()
+	if result := s.Apply(config); !result.Said(next) {
+		t.Errorf("the update does not say what comes next: %v", result.Messages)
+	}
+	traffic.WaitForWrites(10)
+	t.Logf("RESULT %s", traffic.Stop())
+}
+
+// wantOnlyTheTier checks that the move has left no member, port or trust behind.
+func wantOnlyTheTier(t *testing.T, s *harness.Stack, size int) {
+	list := s.Members(s.Etcd())
+	if len(list.Members) != size || s.Text("etcdClusterId") != fmt.Sprintf("%x", list.Header.ClusterId) {
+		t.Errorf("the members are %v, and the output cluster ID is %q", list.Members, s.Text("etcdClusterId"))
+	}
+	member, server := s.Machine(harness.Etcd, "a"), s.Machine(harness.ControlPlane, "a")
+	checkPaths(t, s, []path{
+		{"control plane to etcd's peer port", server.ID, member.PrivateIP + ":2380", false},
+		{"etcd to the control plane's peer port", member.ID, server.PrivateIP + ":2380", false},
+	})
+	if _, err := s.Lab.Exec(member.ID, "cmp", "/etc/kubetier/pki/peer-ca.pem", "/etc/kubetier/pki/peer-trust.pem"); err != nil {
+		t.Errorf("the tier still trusts stacked etcd's CA: %v", err)
+	}
+}
+
+func wantEventsApart(t *testing.T, s *harness.Stack) {
+	keys := func(client *clientv3.Client) (names []string) {
+		for _, kv := range must(client.Get(t.Context(), "/registry/", clientv3.WithPrefix(), clientv3.WithKeysOnly()))(t).Kvs {
+			names = append(names, string(kv.Key))
+		}
+		return names
+	}
+	s.Eventually("Events of both APIs", func(context.Context) error {
+		_, err := s.TryKubectl("apply", "-f", "testdata/events.yaml")
+		return err
+	})
+	main, events := keys(s.Etcd()), keys(s.Etcd(s.List("eventsEndpoints")...))
+	for _, key := range []string{"/registry/events/default/core", "/registry/events/default/grouped"} {
+		if !slices.Contains(events, key) || slices.Contains(main, key) {
+			t.Errorf("%s is not in the tier for Events alone, which holds %q", key, events)
+		}
+	}
+	if i := slices.IndexFunc(events, func(key string) bool { return !strings.HasPrefix(key, "/registry/events/") }); i >= 0 {
+		t.Errorf("the tier for Events holds %s", events[i])
+	}
+}
