@@ -35,11 +35,13 @@ func (l *Lab) WriteProject(stackFile []byte, notes io.Writer) error {
 	}
 	root := document.Content[0]
 	cluster := child(child(root, "config"), Project+":cluster")
-	if err := l.addArchive(child(cluster, "etcd")); errors.Is(err, archive.ErrNotInstalled) {
-		// The components say what is wrong with a version, and a preview needs no archive.
-		_, _ = fmt.Fprintf(notes, "lab: %v, so etcd machines will find no archive\n", err)
-	} else if err != nil {
-		return err
+	for _, tier := range []string{"etcd", "events"} {
+		if err := l.addArchive(child(cluster, tier)); errors.Is(err, archive.ErrNotInstalled) {
+			// The components say what is wrong with a version, and a preview needs no archive.
+			_, _ = fmt.Fprintf(notes, "lab: %v, so etcd machines will find no archive\n", err)
+		} else if err != nil {
+			return err
+		}
 	}
 	if access := child(cluster, "access"); access != nil && strings.EqualFold(strings.TrimSpace(access.Value), "private") {
 		if err := l.Call("RouteDeployer", true, nil); err != nil {

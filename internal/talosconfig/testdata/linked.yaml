@@ -60,53 +60,65 @@ machine:
                           timeout server-fin 5s
                           retries 6
                           option redispatch 1
+                          balance roundrobin
+                          option httpchk GET /readyz
+                          default-server check port 2381 inter 500ms fastinter 50ms downinter 200ms fall 2 rise 1 resolvers host resolve-prefer ipv4 init-addr none
 
                         frontend api-server
                           bind unix@/run/etcd-link/etcd.sock mode 660
                           # During an election no member is ready. Holding the connection spares the client its backoff.
                           tcp-request inspect-delay 5s
                           tcp-request content lua.answer_connect
-                          tcp-request content accept if { nbsrv(members) gt 0 }
+                          acl events var(txn.target) -m str 127.0.0.1:2479
+                          tcp-request content accept if events { nbsrv(events) gt 0 }
+                          tcp-request content accept if !events { nbsrv(members) gt 0 }
                           tcp-request content accept if WAIT_END
+                          use_backend events if events
                           default_backend members
 
                         backend members
-                          balance roundrobin
-                          option httpchk GET /readyz
-                          default-server check port 2381 inter 500ms fastinter 50ms downinter 200ms fall 2 rise 1 resolvers host resolve-prefer ipv4 init-addr none
                           server-template h0- 14 etcd.cluster.internal.:2379
+
+                        backend events
                     - name: LINK_SCRIPT
                       value: |
                         core.register_action("answer_connect", { "tcp-req" }, function(txn)
-                          repeat
-                            local line = txn.req:getline()
-                          until line == nil or line == "" or line == "\r\n"
+                          local line = txn.req:getline()
+                          txn:set_var("txn.target", (line or ""):match("^CONNECT (%S+)") or "")
+                          while line ~= nil and line ~= "" and line ~= "\r\n" do
+                            line = txn.req:getline()
+                          end
                           txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
                         end)
 
                         -- Connections to a member that is down are cut, so that clients move, but only while another is up.
                         -- When none is ready, as in an election, cutting them would only fail requests that can still succeed.
+                        local function cut(backend)
+                          local down, up = {}, {}
+                          for _, server in pairs(backend.servers) do
+                            local status = server:get_stats().status
+                            if status:find("^DOWN") then
+                              down[#down + 1] = server
+                            elseif status:find("^UP") then
+                              up[server:get_addr()] = true
+                            end
+                          end
+                          for _, server in ipairs(down) do
+                            -- A member is listed under several names, so one that is up may be this very one.
+                            for address in pairs(up) do
+                              if address ~= server:get_addr() then
+                                server:shut_sess()
+                                break
+                              end
+                            end
+                          end
+                        end
+
                         core.register_task(function()
                           while true do
                             core.msleep(100)
-                            local down, up = {}, {}
-                            for _, server in pairs(core.backends["members"].servers) do
-                              local status = server:get_stats().status
-                              if status:find("^DOWN") then
-                                down[#down + 1] = server
-                              elseif status:find("^UP") then
-                                up[server:get_addr()] = true
-                              end
-                            end
-                            for _, server in ipairs(down) do
-                              -- A member is listed under several names, so one that is up may be this very one.
-                              for address in pairs(up) do
-                                if address ~= server:get_addr() then
-                                  server:shut_sess()
-                                  break
-                                end
-                              end
-                            end
+                            cut(core.backends["members"])
+                            cut(core.backends["events"])
                           end
                         end)
                   image: docker.io/library/haproxy:3.2.4-alpine
@@ -205,7 +217,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
+            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -236,13 +248,13 @@ cluster:
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
+            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-acf21b6ea7614dea
+            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
     discovery:
         enabled: false
         registries:
