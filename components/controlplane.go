@@ -50,15 +50,18 @@ type controlPlaneBuilder struct {
 
 	anchor struct {
 		pulumi.CustomResourceState
-		Secrets pulumi.StringOutput `pulumi:"secrets"`
+		Secrets      pulumi.StringOutput `pulumi:"secrets"`
+		FirstVersion pulumi.StringOutput `pulumi:"firstVersion"`
 	}
 	servers, workers, door, nodeDoor peer
 	balancerHost                     pulumi.StringOutput
 	targetGroups                     map[int]pulumi.StringOutput
 	// prerequisites must exist before the first machine gets its config.
 	prerequisites []pulumi.Resource
-	converged     pulumi.CustomResourceState
-	installed     pulumi.CustomResourceState
+	// record is the endpoint's. A machine that looks it up too early is told for minutes that there is none.
+	record    pulumi.Resource
+	converged pulumi.CustomResourceState
+	installed pulumi.CustomResourceState
 }
 
 // NewControlPlane makes a ControlPlane. The deployment goes on once the API is ready through the load balancer.
@@ -84,17 +87,18 @@ func (c *controlPlaneBuilder) plan() error {
 		return err
 	}
 	in := pulumi.Map{
-		"name":             c.clusterName.AsString(c.clusterName.V),
-		"endpoint":         c.host.AsString(c.config.Endpoint),
-		"access":           pulumi.String(c.args.Access),
-		"vpcId":            c.network.VpcID,
-		"subnets":          c.network.balancerSubnets(c.public),
-		"podCidr":          c.podCIDR.AsString(c.podCIDR.V),
-		"serviceCidr":      c.serviceCIDR.AsString(c.serviceCIDR.V),
-		"nodeCidrMaskSize": c.maskSize.AsInt(c.maskSize.V),
-		"stacked":          pulumi.Bool(c.stacked()),
-		"secrets":          pulumi.ToSecret(secrets),
-		"secretsGiven":     pulumi.Bool(c.secrets.Set),
+		"name":              c.clusterName.AsString(c.clusterName.V),
+		"endpoint":          c.host.AsString(c.config.Endpoint),
+		"access":            pulumi.String(c.args.Access),
+		"vpcId":             c.network.VpcID,
+		"subnets":           c.network.balancerSubnets(c.public),
+		"podCidr":           c.podCIDR.AsString(c.podCIDR.V),
+		"serviceCidr":       c.serviceCIDR.AsString(c.serviceCIDR.V),
+		"nodeCidrMaskSize":  c.maskSize.AsInt(c.maskSize.V),
+		"stacked":           pulumi.Bool(c.stacked()),
+		"secrets":           pulumi.ToSecret(secrets),
+		"secretsGiven":      pulumi.Bool(c.secrets.Set),
+		"kubernetesVersion": c.kubernetes.AsString(c.kubernetes.V),
 	}
 	if etcd := c.args.Etcd; etcd != nil {
 		in["etcdCa"], in["etcdGroup"] = etcd.ClientCaCert, etcd.SecurityGroupID
@@ -197,4 +201,15 @@ func (c *controlPlaneBuilder) machineConfig(node talosNode) pulumi.StringOutput 
 // whenConverged resolves to v once the machines are up to date, and stays known in a preview that changes them.
 func (c *controlPlaneBuilder) whenConverged(v pulumi.StringInput) pulumi.StringOutput {
 	return pulumi.All(v, c.converged.URN(), c.installed.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+}
+
+// whenWorkersMayBoot lets workers boot beside the control plane. Once the cluster has been upgraded they wait for it,
+// since no kubelet may be newer than an API server.
+func (c *controlPlaneBuilder) whenWorkersMayBoot(v pulumi.StringInput) pulumi.StringOutput {
+	return c.anchor.FirstVersion.ApplyT(func(first string) pulumi.StringOutput {
+		if first == c.kubernetes.V {
+			return pulumi.All(v, c.record.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+		}
+		return c.whenConverged(v)
+	}).(pulumi.StringOutput)
 }

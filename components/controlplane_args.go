@@ -122,11 +122,11 @@ type ClusterRef struct {
 	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
 	// The cluster's network.
 	Network *NetworkRef `pulumi:"network"`
-	// ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
 	WorkerSecurityGroupID pulumi.StringInput `pulumi:"workerSecurityGroupId"`
 	// A worker's machine config.
 	JoinConfig pulumi.StringInput `pulumi:"joinConfig" secret:"true"`
-	// URL at which the deployer reaches the Kubernetes API.
+	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 	Server pulumi.StringInput `pulumi:"server"`
 	// Certificate of the Kubernetes CA, in PEM.
 	CaCert pulumi.StringInput `pulumi:"caCert"`

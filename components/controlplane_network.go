@@ -107,7 +107,7 @@ func (c *controlPlaneBuilder) loadBalancer() error {
 	if err != nil {
 		return err
 	}
-	c.prerequisites = append(c.prerequisites, record)
+	c.record, c.prerequisites = record, append(c.prerequisites, record)
 	if dns := c.args.PublicDNS; dns != nil {
 		record, err = c.alias(c.child("api", "public"), dns.ZoneID, c.publicName.AsString(c.publicName.V), balancer)
 		c.prerequisites = append(c.prerequisites, record)

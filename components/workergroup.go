@@ -111,9 +111,9 @@ func NewWorkerGroup(ctx *pulumi.Context, name string, args *WorkerGroupArgs, opt
 		return nil, err
 	}
 	if w.pool != nil {
-		return w.out, w.run(w.autoScalingGroup)
+		return w.out, w.run(w.showPatches, w.autoScalingGroup)
 	}
-	return w.out, w.run(w.machines)
+	return w.out, w.run(w.showPatches, w.machines)
 }
 
 func (w *workerBuilder) readMachines(r *inputs.Reader, name string, args *WorkerGroupArgs) {

@@ -34,12 +34,15 @@ type PlanInputs struct {
 	// Move is the linked tier's. While the data moves, Stacked says where to.
 	Move string `json:"move"`
 	// EtcdClusterID is that of a tier that the data moves to, and is empty until the tier holds a cluster.
-	EtcdClusterID string `json:"etcdClusterId" provider:"nodiff"`
+	EtcdClusterID     string `json:"etcdClusterId" provider:"nodiff"`
+	KubernetesVersion string `json:"kubernetesVersion" provider:"nodiff"`
 }
 
 // PlanOutputs hand the secrets on. From here they are known in every preview, so they never seem to replace a worker.
 type PlanOutputs struct {
 	Secrets string `json:"secrets" provider:"secret,stable"`
+	// FirstVersion is the Kubernetes version that the cluster was made with.
+	FirstVersion string `json:"firstVersion" provider:"stable"`
 }
 
 // Plan comes before everything else in a control plane and refuses the changes that a live cluster would not survive.
@@ -58,7 +61,7 @@ var Plan = provider.Resource[PlanInputs, PlanOutputs]{
 		if call.Old != nil {
 			return call.Old, nil
 		}
-		return &PlanOutputs{Secrets: call.In.Secrets}, nil
+		return &PlanOutputs{Secrets: call.In.Secrets, FirstVersion: call.In.KubernetesVersion}, nil
 	},
 }
 
