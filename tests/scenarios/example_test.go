@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"net"
 	"net/url"
 	"os"
@@ -14,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/debug"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,7 +40,8 @@ func TestExample(t *testing.T) {
 				}
 			}
 		})
-		up := s.Apply(config)
+		var printed transcript
+		up := s.Apply(config, optup.Diff(), optup.DebugLogging(debug.LoggingOptions{Debug: true}), optup.ProgressStreams(&printed), optup.ErrorProgressStreams(&printed))
 
 		step(t, s, "every node is Ready", everyNodeIsReady(4))
 		t.Run("waits show in the status line", func(t *testing.T) {
@@ -61,13 +63,14 @@ func TestExample(t *testing.T) {
 					spec.Containers[0].ImagePullPolicy, spec.Tolerations)
 			}
 		})
-		step(t, s, "only the control plane and admins reach etcd", onlyTheControlPlaneAndAdminsReachEtcd)
+		step(t, s, "exactly the table of flows gets through", onlyTheFlowsGetThrough)
 		step(t, s, "etcd refuses a client with no certificate", etcdWantsACertificate)
 		step(t, s, "machine configs are valid", machineConfigsAreValid)
 		step(t, s, "machines are hardened and tagged", machinesAreHardened)
 		step(t, s, "certificates name every way in", certificatesNameEveryWayIn)
-		step(t, s, "credentials are secret", credentialsAreSecret)
 		step(t, s, "nothing changes on its own", nothingChangesOnItsOwn)
+		step(t, s, "a changed patch shows a readable diff", func(t *testing.T, s *harness.Stack) { patchesAreReadable(t, s, config, &printed) })
+		step(t, s, "secrets stay put", func(t *testing.T, s *harness.Stack) { secretsStayPut(t, s, printed.String()) })
 
 		step(t, s, "adding a zone moves nothing", func(t *testing.T, s *harness.Stack) {
 			// The new zone comes first, so that anything tied to a position would move.
@@ -119,32 +122,6 @@ func dataIsInTheTier(t *testing.T, s *harness.Stack) {
 			t.Errorf("the placeholder etcd of %s holds Kubernetes data", m.Tags["Name"])
 		}
 	}
-}
-
-func onlyTheControlPlaneAndAdminsReachEtcd(t *testing.T, s *harness.Stack) {
-	worker, server := s.Machine(harness.Worker, "a"), s.Machine(harness.ControlPlane, "a")
-	api := must(url.Parse(s.Text("endpoint")))(t).Host
-	paths := []path{
-		{"worker to API server", worker.ID, server.PrivateIP + ":6443", true},
-		{"worker to placeholder etcd", worker.ID, server.PrivateIP + ":2379", false},
-		{"outside to API balancer", labtest.Outside, api, false},
-		{"outside to API server", labtest.Outside, server.PublicIP + ":6443", false},
-		{"outside to Talos", labtest.Outside, server.PublicIP + ":50000", false},
-	}
-	for _, m := range s.Machines(harness.Etcd) {
-		paths = append(paths,
-			path{"control plane to etcd", server.ID, m.PrivateIP + ":2379", true},
-			path{"admin to etcd", labtest.Deployer, m.PublicIP + ":2379", true},
-			path{"control plane to etcd's peer port", server.ID, m.PrivateIP + ":2380", false},
-			path{"admin to etcd's peer port", labtest.Deployer, m.PublicIP + ":2380", false})
-		for _, port := range []string{":2379", ":2380", ":2381", ":2382"} {
-			paths = append(paths,
-				path{"worker to etcd", worker.ID, m.PrivateIP + port, false},
-				path{"worker to etcd through NAT", worker.ID, m.PublicIP + port, false},
-				path{"outside to etcd", labtest.Outside, m.PublicIP + port, false})
-		}
-	}
-	checkPaths(t, s, paths)
 }
 
 func etcdWantsACertificate(t *testing.T, s *harness.Stack) {
@@ -202,27 +179,6 @@ func certificatesNameEveryWayIn(t *testing.T, s *harness.Stack) {
 			if err := handshake(t.Context(), net.JoinHostPort(m.PublicIP, "6443"), &tls.Config{RootCAs: roots, ServerName: name}); err != nil {
 				t.Errorf("%s as %s: %v", m.Tags["Name"], name, err)
 			}
-		}
-	}
-}
-
-func credentialsAreSecret(t *testing.T, s *harness.Stack) {
-	outputs := must(s.Auto.Outputs(t.Context()))(t)
-	for name, secret := range map[string]bool{"kubeconfig": true, "talosconfig": true, "etcdClientKey": true, "endpoint": false} {
-		if outputs[name].Secret != secret {
-			t.Errorf("the output %s: secret is %t", name, !secret)
-		}
-	}
-	// Stack.Export would decrypt the state.
-	state, _, _, err := s.Auto.Workspace().PulumiCommand().Run(t.Context(), s.Auto.Workspace().WorkDir(), nil, nil, nil, nil,
-		"stack", "export", "--stack", s.Auto.Name())
-	if err != nil || !json.Valid([]byte(state)) {
-		t.Fatalf("export the state: %v", err)
-	}
-	// The others are the end of "PRIVATE KEY-----" in base64, at each of its three alignments.
-	for _, mark := range []string{"PRIVATE KEY-----", "UFJJVkFURSBLRVkt", "UklWQVRFIEtFWS0t", "SVZBVEUgS0VZLS0t"} {
-		if at := strings.Index(state, mark); at >= 0 {
-			t.Errorf("the state holds a private key in the clear, after:\n%s", state[max(0, at-300):at])
 		}
 	}
 }
