@@ -66,3 +66,14 @@ func (e *liveTier) timed(update func()) map[string]time.Duration {
 	e.Stack.Stack, times["end"] = plain, since()
 	return times
 }
+
+// TestMeasureRolls compares the roll of a tier of five with that of one.
+func TestMeasureRolls(t *testing.T) {
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		e := startTier(t, l, tierConfig(t, "a").Delete("controlPlane"))
+		one := e.apply("roll of 1", e.config.Set("etcd.disk.size", 60)).Duration.Seconds()
+		e.apply("grow", withMembers(e.config, "a", "b", "c", "d", "e"))
+		five := e.apply("roll of 5", e.config.Set("etcd.disk.size", 70)).Duration.Seconds()
+		t.Logf("RESULT roll of 5 against 1: %.1f s against %.1f s: ratio %.2f", five, one, five/one)
+	})
+}

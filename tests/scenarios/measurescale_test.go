@@ -1,0 +1,86 @@
+//go:build bench
+
+package scenarios_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestMeasureScale compares the example with a flat program of the same AWS resources: as it is, and with 50 and 500 workers.
+// The lab cannot run so many, so the state is given copies of one.
+func TestMeasureScale(t *testing.T) {
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		withWorkers := func(count int) harness.Config {
+			nodes := map[string]any{}
+			for n := range count {
+				nodes[harness.WorkerKey(n)] = map[string]any{"zone": "eu-west-1a"}
+			}
+			return harness.ExampleConfig(t).Set("etcd.backups.deleteOnDestroy", true).Set("workerGroups.general.nodes", nodes)
+		}
+		s := harness.Example(t, l, withWorkers(2))
+		up, state := s.Up(), s.State()
+		compare := func(what string, ours, theirs time.Duration) {
+			t.Logf("RESULT %s: %.1f s against %.1f s: ratio %.2f", what, ours.Seconds(), theirs.Seconds(), ours.Seconds()/theirs.Seconds())
+		}
+		idle := func(result kubetiertest.Result) time.Duration {
+			wantNoChanges(t, result)
+			return result.Duration
+		}
+
+		var previews []time.Duration
+		for _, count := range []int{50, 500} {
+			s.Configure(withWorkers(count)).SetState(s.WithWorkers(state, 2, count))
+			s.Up() // The stack's outputs come to list the copies.
+			peaks := peakMemory(func() { previews = append(previews, idle(s.Preview())) })
+			t.Logf("RESULT peak MiB in a preview of %d workers: %v", count, peaks)
+		}
+		compare("preview of 500 workers against 50", previews[1], previews[0])
+		noChange := idle(s.Up())
+		program, flat := harness.Flat(s.State())
+		s.SetState(flat)
+		s.Auto.Workspace().SetProgram(program)
+		s.Up() // The inputs take the form that this program gives them.
+		compare("preview of 500 workers against flat", previews[1], idle(s.Preview()))
+		compare("no-change up of 500 workers against flat", noChange, idle(s.Up()))
+
+		s.SetState(state)
+		s.Destroy()
+		program, flat = harness.Flat(state)
+		s.Auto.Workspace().SetProgram(program)
+		compare(fmt.Sprintf("up of the example against %d flat resources", len(flat.Resources)-2), up.Duration, s.Up().Duration)
+	})
+}
+
+var peakResident = regexp.MustCompile(`(?s)^Name:\s+(pulumi\S*|example|terraform\S*)\n.*VmHWM:\s+(\d+)`)
+
+// peakMemory returns the most resident memory, in MiB, that each of Pulumi's programs had while do ran.
+func peakMemory(do func()) map[string]int {
+	peaks, done := map[string]int{}, make(chan struct{})
+	go func() { defer close(done); do() }()
+	for samples := time.Tick(250 * time.Millisecond); ; {
+		select {
+		case <-done:
+			return peaks
+		case <-samples:
+		}
+		processes, _ := filepath.Glob("/proc/[0-9]*")
+		for _, process := range processes {
+			status, _ := os.ReadFile(process + "/status") // It may have ended.
+			if match := peakResident.FindSubmatch(status); match != nil {
+				program, _ := os.Readlink(process + "/exe")
+				kib, _ := strconv.Atoi(string(match[2]))
+				peaks[filepath.Base(program)] = max(peaks[filepath.Base(program)], kib>>10)
+			}
+		}
+	}
+}
