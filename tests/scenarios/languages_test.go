@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -167,4 +168,14 @@ func TestGoAndYAMLExamples(t *testing.T) {
 			}
 		})
 	})
+}
+
+func TestREADMEInstallsAsTheScenariosDo(t *testing.T) {
+	readme := string(must(os.ReadFile(filepath.Join(labtest.Checkout(t), "README.md")))(t))
+	for _, heading := range []string{"The plugin", "TypeScript", "Python"} {
+		steps := strings.Split(strings.TrimSpace(harness.InstallSteps(t, heading)[0]), "\n")
+		if install := steps[len(steps)-1]; !strings.Contains(readme, "\n"+install+"\n") {
+			t.Errorf("the README lacks the tested step %q", install)
+		}
+	}
 }
