@@ -49,9 +49,12 @@ const eventsAddress = "127.0.0.1:2479"
 
 // Config returns HAProxy's configuration.
 func Config(tiers Tiers) string {
-	text := strings.NewReplacer("@socket@", socket, "@health@", fmt.Sprint(firewall.EtcdHealthPort), "@events@", eventsAddress).Replace(haproxyConfig)
+	text := strings.NewReplacer("@socket@", socket, "@health@", fmt.Sprint(firewall.EtcdHealthPort)).Replace(haproxyConfig)
 	return text + backend("members", tiers.Main) + backend("events", tiers.Events)
 }
+
+// Script returns the Lua script that the configuration loads.
+func Script() string { return strings.ReplaceAll(script, "@events@", eventsAddress) }
 
 func backend(name string, hosts []string) string {
 	text := "\nbackend " + name + "\n"
@@ -116,7 +119,7 @@ func pod(tiers Tiers) object {
 				"image": DefaultImage,
 				"command": []string{"sh", "-ec",
 					`printf %s "$LINK_CONFIG" >/tmp/haproxy.cfg; printf %s "$LINK_SCRIPT" >/tmp/link.lua; exec haproxy -db -f /tmp/haproxy.cfg`},
-				"env":       []object{{"name": "LINK_CONFIG", "value": Config(tiers)}, {"name": "LINK_SCRIPT", "value": script}},
+				"env":       []object{{"name": "LINK_CONFIG", "value": Config(tiers)}, {"name": "LINK_SCRIPT", "value": Script()}},
 				"resources": object{"requests": object{"cpu": "100m", "memory": "64Mi"}},
 				// The socket's directory belongs to root. HAProxy binds as root, in the API server's
 				// group, and then drops to the API server's user.

@@ -1,8 +1,17 @@
 core.register_action("answer_connect", { "tcp-req" }, function(txn)
   local line = txn.req:getline()
-  txn:set_var("txn.target", (line or ""):match("^CONNECT (%S+)") or "")
+  local backend = (line or ""):match("^CONNECT (%S+)") == "@events@" and "events" or "members"
+  txn:set_var("txn.backend", backend)
   while line ~= nil and line ~= "" and line ~= "\r\n" do
     line = txn.req:getline()
+  end
+  -- During an election no member is ready. Holding the connection spares the client its backoff.
+  -- A rule of HAProxy's own could not wait: it would run this action again, on the client's data.
+  for _ = 1, 80 do
+    if txn.f:nbsrv(backend) > 0 then
+      break
+    end
+    core.msleep(50)
   end
   txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
 end)

@@ -84,7 +84,7 @@ func TestOnlyEventsGoToTheirTier(t *testing.T) {
 	if resource != "/events" || host != "127.0.0.1" || port == "2379" {
 		t.Errorf("%s sends %q to %q", flag, resource, address)
 	}
-	if !strings.Contains(Config(withEvents), " "+address+"\n") {
+	if !strings.Contains(Script(), `"`+address+`"`) {
 		t.Errorf("HAProxy does not tell %s apart", address)
 	}
 }

@@ -66,15 +66,9 @@ machine:
 
                         frontend api-server
                           bind unix@/run/etcd-link/etcd.sock mode 660
-                          # During an election no member is ready. Holding the connection spares the client its backoff.
                           tcp-request inspect-delay 5s
                           tcp-request content lua.answer_connect
-                          acl events var(txn.target) -m str 127.0.0.1:2479
-                          tcp-request content accept if events { nbsrv(events) gt 0 }
-                          tcp-request content accept if !events { nbsrv(members) gt 0 }
-                          tcp-request content accept if WAIT_END
-                          use_backend events if events
-                          default_backend members
+                          use_backend %[var(txn.backend)]
 
                         backend members
                           server-template h0- 14 etcd.cluster.internal.:2379
@@ -84,9 +78,18 @@ machine:
                       value: |
                         core.register_action("answer_connect", { "tcp-req" }, function(txn)
                           local line = txn.req:getline()
-                          txn:set_var("txn.target", (line or ""):match("^CONNECT (%S+)") or "")
+                          local backend = (line or ""):match("^CONNECT (%S+)") == "127.0.0.1:2479" and "events" or "members"
+                          txn:set_var("txn.backend", backend)
                           while line ~= nil and line ~= "" and line ~= "\r\n" do
                             line = txn.req:getline()
+                          end
+                          -- During an election no member is ready. Holding the connection spares the client its backoff.
+                          -- A rule of HAProxy's own could not wait: it would run this action again, on the client's data.
+                          for _ = 1, 80 do
+                            if txn.f:nbsrv(backend) > 0 then
+                              break
+                            end
+                            core.msleep(50)
                           end
                           txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
                         end)
@@ -217,7 +220,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
+            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -248,13 +251,13 @@ cluster:
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
+            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-aa1a0d33ac3db60d
+            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
     discovery:
         enabled: false
         registries:
