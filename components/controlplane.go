@@ -134,7 +134,7 @@ func (c *controlPlaneBuilder) machines() error {
 		}
 		guard := &pulumi.CustomResourceState{}
 		err = c.custom(controlplane.Guard.Token, c.child(node.key), pulumi.Map{
-			"instanceId": m.InstanceID, "key": pulumi.String(node.key), "privateIp": m.PrivateIP,
+			"instanceId": m.InstanceID, "key": pulumi.String(node.key), "privateIp": m.PrivateIP, "address": m.Address,
 			"stacked": pulumi.Bool(c.stacked()), "balancer": c.balancerHost, "secrets": c.anchor.Secrets,
 		}, guard, replaceable, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.anchor))
 		if err != nil {

@@ -92,7 +92,7 @@ func (c *controlPlaneBuilder) loadBalancer() error {
 	c.balancerHost = balancer.DnsName.ApplyT(strings.ToLower).(pulumi.StringOutput)
 	c.targetGroups = map[int]pulumi.StringOutput{}
 	for _, service := range balancedPorts {
-		targets := apiTargets()
+		targets := apiTargets(c.args.EventsEtcd != nil)
 		if service.port == firewall.KubernetesPort {
 			targets.Stickiness = lb.TargetGroupStickinessArgs{Type: pulumi.String("source_ip"), Enabled: c.sticky.AsBool(c.sticky.V)}
 		}
@@ -116,12 +116,17 @@ func (c *controlPlaneBuilder) loadBalancer() error {
 }
 
 // apiTargets sends traffic, on either port, only to machines whose API server is ready.
-func apiTargets() *lb.TargetGroupArgs {
+func apiTargets(events bool) *lb.TargetGroupArgs {
+	path := "/readyz"
+	if events {
+		// A server that cannot store Events is still of use.
+		path += "?exclude=etcd-override-0&exclude=etcd-override-readiness-0"
+	}
 	return &lb.TargetGroupArgs{
 		HealthCheck: lb.TargetGroupHealthCheckArgs{
 			Protocol: pulumi.String("HTTPS"),
 			Port:     pulumi.String(fmt.Sprint(firewall.KubernetesPort)),
-			Path:     pulumi.String("/readyz"),
+			Path:     pulumi.String(path),
 			// If a patch turns anonymous requests off, the check still tells a live server from a dead one.
 			Matcher:            pulumi.String("200,401"),
 			Interval:           pulumi.Int(5),

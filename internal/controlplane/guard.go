@@ -9,6 +9,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
 // GuardInputs name one machine and the way to ask its cluster about it.
@@ -16,6 +17,7 @@ type GuardInputs struct {
 	InstanceID string `json:"instanceId" provider:"replace"`
 	Key        string `json:"key"`
 	PrivateIP  string `json:"privateIp"`
+	Address    string `json:"address"`
 	Stacked    bool   `json:"stacked"`
 	Balancer   string `json:"balancer"`
 	Secrets    string `json:"secrets"`
@@ -62,12 +64,26 @@ func (d *dialer) checkRetired(ctx context.Context, in GuardInputs) error {
 		return nil
 	}
 	var members []*talosapi.EtcdMember
-	err = d.talos(ctx, d.front(), func(ctx context.Context, client *talosapi.Client) (err error) {
+	var placeholder bool
+	ask := func(ctx context.Context, client *talosapi.Client) error {
+		text, err := client.Config(ctx)
+		if err != nil {
+			return err
+		}
+		config, err := talosconfig.Parse(text)
+		if err != nil {
+			return err
+		}
+		placeholder = config.IsLinked()
 		members, err = client.EtcdMembers(ctx)
 		return err
-	})
-	if err != nil {
+	}
+	if err := d.talos(ctx, d.front(), ask); err != nil {
 		return pending(what, err)
+	}
+	// During a move a linked machine may answer, which knows no members. A machine that is silent casts no vote.
+	if placeholder {
+		_ = d.talos(ctx, Machine{Address: in.Address, PrivateIP: in.PrivateIP}, ask)
 	}
 	if slices.ContainsFunc(members, func(m *talosapi.EtcdMember) bool { return peerIP(m) == in.PrivateIP && !m.GetIsLearner() }) {
 		return fmt.Errorf("it still votes in etcd, as one of %d members", len(members))

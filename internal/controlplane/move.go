@@ -45,6 +45,27 @@ func (r *rollout) checkTopology(v view) error {
 	return nil
 }
 
+// checkStrays is checkTopology before anything is deleted. Machines that the state does not know show that a deployment was killed.
+func checkStrays(ctx context.Context, call *provider.Call[MachinesInputs, MachinesOutputs]) error {
+	in := call.In
+	recorded := func(address string) bool {
+		return slices.ContainsFunc(call.Old.Machines, func(m Machine) bool { return m.Address == address })
+	}
+	if in.Move != "" || !call.Known("running", "secrets") || len(slices.DeleteFunc(slices.Clone(in.Running), recorded)) == 0 {
+		return nil
+	}
+	d, err := newDialer(in.Secrets, in.Balancer)
+	if err != nil {
+		return err
+	}
+	r := &rollout{dialer: d, in: in, misses: map[uint64]int{}}
+	for _, address := range in.Running {
+		r.old = append(r.old, Machine{Address: address, PrivateIP: address})
+	}
+	v, err := r.survey(ctx)
+	return errors.Join(err, r.checkTopology(v))
+}
+
 func (r *rollout) addresses() (addresses []string) {
 	for _, m := range slices.Concat(r.wanted, r.old) {
 		addresses = append(addresses, m.Address)
@@ -87,12 +108,13 @@ func (r *rollout) move(ctx context.Context) error {
 
 // seed makes one new machine a voter in the tier's cluster. The others then join through it, as Talos has them do.
 func (r *rollout) seed(ctx context.Context, addresses []string) error {
-	first, err := r.mover.Open(ctx, addresses, r.configs[r.wanted[0].Key].EtcdQuotaMib())
-	if err != nil || !first {
+	shared, err := r.mover.Open(ctx, addresses, r.configs[r.wanted[0].Key].EtcdQuotaMib())
+	if err != nil || !shared {
 		return err
 	}
 	v, err := r.survey(ctx)
-	if err != nil {
+	// Talos looks for etcd on the machines whose API servers are in service.
+	if err != nil || v.first(func(m *status) bool { return m.role == voter && m.healthy && (m.wanted || m.ready && !m.withdrawn) }) != nil {
 		return err
 	}
 	m := v.machines[0]

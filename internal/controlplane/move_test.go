@@ -33,7 +33,6 @@ func says(err error, text string) bool {
 func TestDataChangesPlacesOnlyByAMove(t *testing.T) {
 	refusals := map[[2]string]string{
 		{"stacked", "linked"}: "set move to in on a new EtcdTier",
-		{"stacked", "out"}:    "set move to in on a new EtcdTier",
 		{"in", "stacked"}:     "set move to out",
 		{"linked", "stacked"}: "set move to out",
 		{"out", "linked"}:     "set move to in to go back",

@@ -104,10 +104,10 @@ func checkPlan(old, in PlanInputs, known func(...string) bool) error {
 func checkLink(old, in PlanInputs, known func(...string) bool) error {
 	wasLinked, linked := !old.Stacked || old.Move != "", !in.Stacked || in.Move != ""
 	switch {
-	case !wasLinked && linked && in.Move != etcdtier.In:
+	case !wasLinked && linked && in.Move == "":
 		return errors.New("etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; " +
 			"to move the data there, set move to in on a new EtcdTier")
-	case !wasLinked && linked && in.EtcdClusterID != "":
+	case !wasLinked && in.Move == etcdtier.In && in.EtcdClusterID != "":
 		return errors.New("etcd: the tier already runs an etcd cluster, which the move would destroy; make a new EtcdTier that has move set to in from the start")
 	case old.Move == etcdtier.Out && !in.Stacked && in.Move == "":
 		return errors.New("etcd.move: the data has begun to leave the tier, which may be an empty etcd by now; remove the tier, or set move to in to go back")

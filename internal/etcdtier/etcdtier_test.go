@@ -17,7 +17,7 @@ func TestAGuardLetsGoOnlyOnProof(t *testing.T) {
 		return &probe{etcd: &etcdclient.Member{Healthy: healthy, List: list, Status: &pb.StatusResponse{Header: &pb.ResponseHeader{ClusterId: 1}}}}
 	}
 	silent := &probe{host: host{address: "192.0.2.1"}, silence: errors.New("no answer")}
-	voter, learner := &pb.Member{Name: "a-i-1"}, &pb.Member{Name: "a-i-1", IsLearner: true}
+	voter, learner := &pb.Member{Name: "a-i-00000001"}, &pb.Member{Name: "a-i-00000001", IsLearner: true}
 	for name, test := range map[string]struct {
 		probe *probe
 		want  string
@@ -31,7 +31,7 @@ func TestAGuardLetsGoOnlyOnProof(t *testing.T) {
 		l := &look{probes: []*probe{test.probe}}
 		l.interpret()
 		got := "allow"
-		if err := l.mayTerminate("a-i-1"); errors.As(err, new(retry.NotYet)) {
+		if err := l.mayTerminate("a-i-00000001"); errors.As(err, new(retry.NotYet)) {
 			got = "wait"
 		} else if err != nil {
 			got = "refuse"
@@ -48,7 +48,7 @@ func TestPlanRefusesWhatMembersCouldNotFollow(t *testing.T) {
 	moved.VpcID, rekeyed.Credentials.Peer.Key = "vpc-2", "new"
 	private := was
 	private.Access = "private"
-	if err := checkPlan(t.Context(), &planCall{In: PlanInputs{RunningIDs: []string{"i-1"}}}); err == nil {
+	if err := checkPlan(t.Context(), &planCall{In: PlanInputs{RunningIDs: []string{"i-00000001"}}}); err == nil {
 		t.Error("a plan was replaced while its machines run")
 	}
 	for want, is := range map[string]PlanInputs{"cannot move to another VPC": moved, "CAs has changed": rekeyed, `access: "private"`: private} {
@@ -59,14 +59,14 @@ func TestPlanRefusesWhatMembersCouldNotFollow(t *testing.T) {
 }
 
 func TestOneMissedProbeCostsNoMember(t *testing.T) {
-	r := &run{in: MembershipInputs{RunningIDs: []string{"i-1"}}, policy: retry.Policy{Deadline: time.Hour}}
+	r := &run{in: MembershipInputs{RunningIDs: []string{"i-00000001"}}, policy: retry.Policy{Deadline: time.Hour}}
 	remove := func(name string) error {
 		return r.doubt(membership.Step{Action: membership.Remove, Member: membership.Member{ID: 1, Machine: name}})
 	}
-	if remove("a-i-1") == nil {
+	if remove("a-i-00000001") == nil {
 		t.Error("a member whose machine runs was removed at once")
 	}
-	if r.suspected = r.suspected.Add(-patience); remove("a-i-1") != nil || remove("a-i-2") != nil {
+	if r.suspected = r.suspected.Add(-patience); remove("a-i-00000001") != nil || remove("a-i-00000002") != nil {
 		t.Error("a member that stayed down, or whose machine is gone, was kept")
 	}
 }

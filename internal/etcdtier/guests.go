@@ -2,6 +2,8 @@ package etcdtier
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/membership"
@@ -12,6 +14,9 @@ const (
 	In  = "in"
 	Out = "out"
 )
+
+// A restore cannot stop the guests, which would go on serving the old data.
+var errRestoreInMove = errors.New("restoreFrom cannot be carried out during a move; finish the move and take it out, or restore into a new stack")
 
 // isGuest says whether a member runs somewhere else than on the tier, as on a control-plane machine.
 func isGuest(m membership.Member) bool { return m.Key == "" }
@@ -71,4 +76,17 @@ func (r *run) lent(ctx context.Context, was bool) (lent bool, err error) {
 		})
 	})
 	return lent, err
+}
+
+// checkMove refuses what the tier cannot do while its members are lent.
+func checkMove(call *planCall) error {
+	is, was := call.In, call.OldIn
+	if is.Move != "" && is.RestoreFrom != "" && (was == nil || was.RestoreFrom != is.RestoreFrom) {
+		return errRestoreInMove
+	}
+	// The tier's names would lead to new machines that never join.
+	if is.Move == Out && was != nil && call.Known("specs") && !maps.Equal(is.Specs, was.Specs) {
+		return errors.New(`move: "out" cannot go with a change to the tier's machines; make that in a ` + "`pulumi up` of its own, before the move")
+	}
+	return nil
 }

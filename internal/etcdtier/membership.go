@@ -138,17 +138,19 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 		old = *call.Old
 	}
 	if from := call.In.RestoreFrom; from != "" && !slices.Contains(old.Restored, from) {
-		if call.In.Move == Out {
-			return nil, fmt.Errorf("restoreFrom: %q cannot be carried out while the data moves out; set move to in for the restore", from)
+		if call.In.Move != "" {
+			return nil, errRestoreInMove
 		}
-		if err = r.restore(ctx); err == nil {
+		if err = r.restore(ctx, old.Lent); err == nil {
 			old.Restored = append(old.Restored, from)
 		}
 	}
 	if err == nil {
 		old.Lent, err = r.lent(ctx, old.Lent)
 	}
-	if err == nil && !old.Lent {
+	if err == nil && old.Lent {
+		call.Warn("the control plane carries out the move; if it is in another stack, deploy that next. Keep this tier until it says where the data is")
+	} else if err == nil {
 		err = r.converge(ctx)
 	}
 	// Also after a failure or an interrupt: the cluster ID must be on record from the moment it exists.

@@ -88,8 +88,8 @@ func (m *Mover) begin(ctx context.Context, addresses []string, choose func(*look
 
 // sides says where the cluster has members, and how large its database is.
 type sides struct {
-	guests, tier bool
-	fits         func(quotaMib int) bool
+	guests, tier, blocked bool
+	fits                  func(quotaMib int) bool
 }
 
 func (m *Mover) sides(ctx context.Context) (s sides, err error) {
@@ -98,7 +98,7 @@ func (m *Mover) sides(ctx context.Context) (s sides, err error) {
 			return errNoQuorum
 		}
 		s = sides{
-			guests: slices.ContainsFunc(l.Voters(), isGuest), fits: l.hasRoom,
+			guests: slices.ContainsFunc(l.Voters(), isGuest), fits: l.hasRoom, blocked: slices.ContainsFunc(l.Members, blocksGuests),
 			tier: slices.ContainsFunc(l.Members, func(member membership.Member) bool { return !isGuest(member) }),
 		}
 		return nil
@@ -210,9 +210,11 @@ func (m *Mover) welcome(ctx context.Context) error {
 	})
 }
 
-// Open readies the tier for guests. It returns whether the first guest has yet to be admitted.
-func (m *Mover) Open(ctx context.Context, addresses []string, quotaMib int) (first bool, err error) {
-	keep := func(l *look) { l.wantOnly(func(member membership.Member) bool { return member.Healthy }) }
+// Open readies the tier for guests. It returns whether the tier has members.
+func (m *Mover) Open(ctx context.Context, addresses []string, quotaMib int) (shared bool, err error) {
+	keep := func(l *look) {
+		l.wantOnly(func(member membership.Member) bool { return member.Healthy && !blocksGuests(member) })
+	}
 	if err := m.begin(ctx, addresses, keep); err != nil {
 		return false, err
 	}
@@ -221,7 +223,15 @@ func (m *Mover) Open(ctx context.Context, addresses []string, quotaMib int) (fir
 		err = fmt.Errorf("the tier's database would fill stacked etcd's quota of %d MiB; "+
 			"set cluster.etcd.extraArgs.quota-backend-bytes in the ControlPlane's configPatches", quotaMib)
 	}
-	return !s.guests, err
+	if err == nil && s.blocked {
+		err = m.run.converge(ctx)
+	}
+	return s.tier, err
+}
+
+// blocksGuests says whether a member of the tier keeps etcd from taking a learner.
+func blocksGuests(member membership.Member) bool {
+	return !isGuest(member) && (member.Learner || !member.Healthy)
 }
 
 // Admit adds the first guest as a learner, and returns the initial cluster that it must start with.

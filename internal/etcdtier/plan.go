@@ -87,6 +87,9 @@ func lookAround(ctx context.Context, call *planCall, do func(*look) error) error
 }
 
 func checkPlan(ctx context.Context, call *planCall) error {
+	if err := checkMove(call); err != nil {
+		return err
+	}
 	if call.Old == nil || call.OldIn == nil {
 		// Replacing the plan would count as deleting it, and so switch the guards off.
 		if len(call.In.RunningIDs) > 0 {

@@ -50,7 +50,7 @@ func (l *look) restored(id string) *probe {
 
 // restore replaces the tier's cluster with a new one of one member, which converge then grows.
 // The machines record how far it got, so a second run goes on from there and never restores twice.
-func (r *run) restore(ctx context.Context) error {
+func (r *run) restore(ctx context.Context, lent bool) error {
 	id := r.in.RestoreFrom
 	source, err := ParseSource(id)
 	if err != nil {
@@ -67,6 +67,9 @@ func (r *run) restore(ctx context.Context) error {
 			}
 			r.cluster = p.etcd.Status.Header.ClusterId
 			return nil
+		}
+		if l.hasGuests() && len(l.serving()) > 0 && lent {
+			return errRestoreInMove
 		}
 		// A machine that cannot be stopped could go on serving the old data.
 		for _, m := range l.Machines {

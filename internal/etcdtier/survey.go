@@ -245,7 +245,7 @@ func (l *look) member(entry *pb.Member) membership.Member {
 	return m
 }
 
-var machineName = regexp.MustCompile(`^(.+)-i-[0-9a-f]+$`)
+var machineName = regexp.MustCompile(`^(.+)-i-[0-9a-f]{8,}$`)
 
 // IsMember says whether a member's name is one that a tier gives.
 func IsMember(name string) bool { return machineName.MatchString(name) }

@@ -1,0 +1,52 @@
+//go:build chaos
+
+package scenarios_test
+
+import (
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestEtcdMovesBackHalfWay calls off a move in each direction at its worst moment, with one member on each side.
+func TestEtcdMovesBackHalfWay(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		linked := tierConfig(t, "a").Set("etcd.backups.disabled", true)
+		stacked, in, out := linked.Delete("etcd"), linked.Set("etcd.move", "in"), linked.Set("etcd.move", "out")
+		s := harness.Example(t, l, stacked)
+		s.Up()
+		traffic := s.LoadKubernetes(load.Options{Rate: 6})
+		kill := func(config harness.Config, at string) {
+			s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(at) })
+			s.Recover()
+		}
+		wantTierKept := func() {
+			for range 2 {
+				if _, err := s.Configure(stacked).TryUp(optup.ContinueOnError()); err == nil || len(s.Machines(harness.Etcd)) != 1 {
+					t.Fatalf("removing the tier half way gave %v, and left %d of its machines", err, len(s.Machines(harness.Etcd)))
+				}
+			}
+		}
+
+		kill(in, "to finish its requests and stop")
+		kill(out, "added the learner")
+		wantTierKept()
+		s.Apply(out)
+		wantStackedMembers(t, s)
+
+		s.Apply(in)
+		kill(out, "promoted")
+		wantTierKept()
+		s.Apply(in)
+		s.Apply(linked)
+		wantOnlyTheTier(t, s, 1)
+		traffic.WaitForWrites(10)
+		traffic.Stop()
+	})
+}
