@@ -42,6 +42,28 @@ func TestEvictLeavesWhatBelongsToTheNode(t *testing.T) {
 	}
 }
 
+func TestEvictWaitsForUnmounts(t *testing.T) {
+	const daemon = `{"metadata": {"ownerReferences": [{"kind": "DaemonSet", "controller": true}]}, "spec": {"volumes": [{%q: {}}]}}`
+	for name, test := range map[string]struct {
+		ready, pods string
+		waits       bool
+	}{
+		"after the last pod":          {"True", fmt.Sprintf(daemon, "hostPath"), true},
+		"after a job":                 {"True", `{"spec": {"volumes": [{"persistentVolumeClaim": {}}]}, "status": {"phase": "Succeeded"}}`, true},
+		"not on a dead machine":       {"Unknown", "", false},
+		"not for a DaemonSet's claim": {"True", fmt.Sprintf(daemon, "ephemeral"), false},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"items": [%s], "status": {"volumesInUse": ["vol-1"], "conditions": [{"type": "Ready", "status": %q}]}}`, test.pods, test.ready)
+		}))
+		err := New(server.URL, nil).Evict(t.Context(), "n")
+		server.Close()
+		if (err != nil) != test.waits || test.waits && !strings.Contains(err.Error(), "vol-1") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 // The proxy is told the host name and resolves it itself, as an SSH tunnel into a VPC must.
 func TestSOCKS5Proxy(t *testing.T) {
 	proxy, err := net.Listen("tcp", "127.0.0.1:0")

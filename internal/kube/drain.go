@@ -5,12 +5,25 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
 type pod struct {
 	Metadata Metadata
+	Spec     struct{ Volumes []volume }
 	Status   struct{ Phase string }
+}
+
+type volume struct{ PersistentVolumeClaim, Ephemeral *struct{} }
+
+func (v volume) claimed() bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
+
+func (p pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
+
+// holdsVolume reports whether a pod keeps a PersistentVolume mounted.
+func (p pod) holdsVolume() bool {
+	return !p.finished() && slices.ContainsFunc(p.Spec.Volumes, volume.claimed)
 }
 
 // staysWithNode reports whether a pod belongs to its node, so that evicting it would gain nothing.
@@ -21,11 +34,11 @@ func (p pod) staysWithNode() bool {
 		}
 	}
 	_, mirror := p.Metadata.Annotations["kubernetes.io/config.mirror"]
-	return mirror || p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed"
+	return mirror || p.finished()
 }
 
 // Evict makes one pass of a drain: it asks every pod on a cordoned Node to leave, as far as disruption budgets allow.
-// It returns nil once they have gone, and otherwise an error that names each pod that is left, with the reason.
+// It returns nil once they have gone and their volumes are unmounted, and otherwise an error that names what is left.
 func (c *Client) Evict(ctx context.Context, name string) error {
 	node, err := c.Node(ctx, name)
 	if err != nil || node == nil {
@@ -51,6 +64,11 @@ func (c *Client) Evict(ctx context.Context, name string) error {
 	}
 	if len(left) > 0 {
 		return fmt.Errorf("pods left: %s", strings.Join(left, "; "))
+	}
+	// The kubelet reports an unmount some seconds after the pod has gone. If the Node is deleted before that, Kubernetes
+	// waits six minutes to detach the volume. One that a DaemonSet's pod holds would never be reported.
+	if inUse := node.Status.VolumesInUse; len(inUse) > 0 && !node.Silent() && !slices.ContainsFunc(list.Items, pod.holdsVolume) {
+		return fmt.Errorf("volumes still mounted: %s", strings.Join(inUse, ", "))
 	}
 	return nil
 }

@@ -25,11 +25,15 @@ type Metadata struct {
 // Node is the part of a Node that we read.
 type Node struct {
 	Metadata Metadata
-	Spec     struct{ Unschedulable bool }
-	Status   struct {
-		Addresses  []struct{ Type, Address string }
-		Conditions []struct{ Type, Status, Message string }
-		NodeInfo   struct{ KubeletVersion string }
+	Spec     struct {
+		Unschedulable bool
+		Taints        []struct{ Key string }
+	}
+	Status struct {
+		Addresses    []struct{ Type, Address string }
+		Conditions   []struct{ Type, Status, Message string }
+		NodeInfo     struct{ KubeletVersion string }
+		VolumesInUse []string
 	}
 }
 
@@ -60,6 +64,11 @@ func (n *Node) Readiness() (status, message string) {
 func (n *Node) Silent() bool {
 	status, _ := n.Readiness()
 	return status == "Unknown"
+}
+
+// AwaitsCloudController reports whether the Node takes no pods until a cloud controller has initialised it.
+func (n *Node) AwaitsCloudController() bool {
+	return slices.Contains(n.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"})
 }
 
 // Nodes is a list of Nodes.
@@ -96,9 +105,15 @@ func (c *Client) Node(ctx context.Context, name string) (*Node, error) {
 	return node, ignoreMissing(err)
 }
 
-// Mark sets annotations and labels on a Node. A nil label is removed.
+// Mark sets annotations and labels on a Node. An empty annotation or a nil label is removed.
 func (c *Client) Mark(ctx context.Context, name string, annotations map[string]string, labels map[string]*string) error {
-	metadata := object{"annotations": annotations}
+	notes := object{}
+	for key, value := range annotations {
+		if notes[key] = value; value == "" {
+			notes[key] = nil
+		}
+	}
+	metadata := object{"annotations": notes}
 	if len(labels) > 0 {
 		metadata["labels"] = labels
 	}

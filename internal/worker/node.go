@@ -3,8 +3,10 @@ package worker
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
@@ -52,8 +54,20 @@ func Resources() []provider.Handler {
 			}
 			return nil
 		},
-		Apply:  register,
-		Delete: func(ctx context.Context, c *call) error { return retire(ctx, c, groups.of(c.In)) },
+		Apply: func(ctx context.Context, c *call) (*Outputs, error) {
+			api, err := c.In.API.Client()
+			if err != nil {
+				return nil, err
+			}
+			return register(ctx, api, c, groups.of(c.In))
+		},
+		Delete: func(ctx context.Context, c *call) error {
+			api, err := c.In.API.Client()
+			if err != nil {
+				return err
+			}
+			return retire(ctx, api, c, groups.of(c.In))
+		},
 	}}
 }
 
@@ -62,12 +76,8 @@ func policy(c *call, limit string) (retry.Policy, error) {
 	return retry.Policy{Deadline: deadline, Spread: pollSpread, Status: c.Status}, err
 }
 
-// register stores nothing when it fails, so that the node that it was to replace stays the current one.
-func register(ctx context.Context, c *call) (*Outputs, error) {
-	api, err := c.In.API.Client()
-	if err != nil {
-		return nil, err
-	}
+// register stores nothing when the machine does not join, so that the node that it was to replace stays the current one.
+func register(ctx context.Context, api *kube.Client, c *call, g *group) (*Outputs, error) {
 	wait, err := policy(c, c.In.Deadline)
 	if err != nil {
 		return nil, err
@@ -85,17 +95,26 @@ func register(ctx context.Context, c *call) (*Outputs, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return out, nil
+	// This machine counts from here on, so a blocked drain is stored with it, and the next deployment tries again.
+	return out, retireAbandoned(ctx, api, c, wait, g)
+}
+
+func selector(in Inputs) string {
+	return talosconfig.GroupLabel + "=" + in.Group + "," + talosconfig.NodeLabel + "=" + in.Key
 }
 
 func claim(ctx context.Context, api *kube.Client, c *call) (string, error) {
-	nodes, err := api.Nodes(ctx, talosconfig.GroupLabel+"="+c.In.Group+","+talosconfig.NodeLabel+"="+c.In.Key)
+	nodes, err := api.Nodes(ctx, selector(c.In))
 	if err != nil {
 		return "", err
 	}
 	node := nodes.At(c.In.PrivateIP)
 	if node == nil {
 		return "", errors.New("its kubelet has not registered")
+	}
+	needsReady, err := networked(ctx, api)
+	if err != nil {
+		return "", err
 	}
 	labels := map[string]*string{}
 	if c.Old != nil {
@@ -106,19 +125,60 @@ func claim(ctx context.Context, api *kube.Client, c *call) (string, error) {
 	for key, value := range c.In.Labels {
 		labels[key] = &value
 	}
-	if err := api.Mark(ctx, node.Metadata.Name, map[string]string{kube.InstanceAnnotation: c.In.InstanceID}, labels); err != nil {
+	unfit := fitness(node, needsReady)
+	annotations := map[string]string{kube.InstanceAnnotation: c.In.InstanceID, joiningAnnotation: ""}
+	if unfit != nil && c.Old == nil {
+		annotations[joiningAnnotation] = owner(c)
+	}
+	if err := api.Mark(ctx, node.Metadata.Name, annotations, labels); err != nil {
 		return "", err
 	}
-	ready, message := node.Readiness()
-	if ready == "True" {
-		return node.Metadata.Name, nil
+	return node.Metadata.Name, unfit
+}
+
+// networked reports whether Nodes can be Ready. Until the user has installed a CNI none is, and that may be the
+// program's next step.
+func networked(ctx context.Context, api *kube.Client) (bool, error) {
+	servers, err := api.Nodes(ctx, "node-role.kubernetes.io/control-plane")
+	return slices.ContainsFunc(servers, func(server *kube.Node) bool {
+		ready, _ := server.Readiness()
+		return ready == "True"
+	}), err
+}
+
+// fitness returns nil if a Node can take the pods of one that it replaces, and otherwise the reason.
+func fitness(node *kube.Node, needsReady bool) error {
+	if ready, message := node.Readiness(); node.Silent() || needsReady && ready != "True" {
+		return fmt.Errorf("it is not Ready: %s", message)
 	}
-	// Until the user has installed a CNI no Node is Ready, and that may be the program's next step.
-	others, err := api.Nodes(ctx, "node-role.kubernetes.io/control-plane")
-	for _, other := range others {
-		if ready, _ := other.Readiness(); ready == "True" {
-			return "", fmt.Errorf("it is not Ready: %s", message)
+	if node.AwaitsCloudController() {
+		return errors.New("the cloud controller has not initialised it")
+	}
+	return nil
+}
+
+// joiningAnnotation holds the owner of a Node that has been claimed, but that no state records yet.
+const joiningAnnotation = "kubetier/joining"
+
+// owner tells a resource from one with the same group and key in another component or stack.
+func owner(c *call) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(c.URN)))[:16] }
+
+// retireAbandoned retires the machines that an earlier deployment gave up waiting for, and that this one replaces.
+// The engine terminates them with no Delete, although they may have joined since.
+func retireAbandoned(ctx context.Context, api *kube.Client, c *call, wait retry.Policy, g *group) error {
+	var nodes kube.Nodes
+	err := wait.Until(ctx, func() (err error) {
+		if nodes, err = api.Nodes(ctx, selector(c.In)); err != nil {
+			return retry.Waiting("the list of nodes: %v", err)
+		}
+		return nil
+	})
+	for _, node := range nodes {
+		if id := node.InstanceID(); id != c.In.InstanceID && node.Metadata.Annotations[joiningAnnotation] == owner(c) {
+			old := *c
+			old.In.InstanceID, old.In.PrivateIP, old.Old = id, node.InternalIP(), &Outputs{Name: node.Metadata.Name}
+			err = errors.Join(err, retire(ctx, api, &old, g))
 		}
 	}
-	return node.Metadata.Name, err
+	return err
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,10 +40,12 @@ var Pool = provider.Resource[PoolInputs, PoolOutputs]{
 		err = retry.Policy{Deadline: deadline, Spread: pollSpread, Status: c.Status}.Until(ctx, func() error {
 			// Only workers from a node map have a key.
 			nodes, err := api.Nodes(ctx, talosconfig.GroupLabel+"="+c.In.Group+",!"+talosconfig.NodeLabel)
-			if err != nil {
+			needsReady, unknown := networked(ctx, api)
+			if err := cmp.Or(err, unknown); err != nil {
 				return retry.Waiting("the list of nodes: %v", err)
 			}
-			if joined := len(slices.DeleteFunc(nodes, (*kube.Node).Silent)); joined < c.In.MinSize {
+			unfit := func(node *kube.Node) bool { return fitness(node, needsReady) != nil }
+			if joined := len(slices.DeleteFunc(nodes, unfit)); joined < c.In.MinSize {
 				return retry.Waiting("the pool's machines to join: %d of %d have", joined, c.In.MinSize)
 			}
 			return nil

@@ -79,11 +79,7 @@ func (g *group) inTurn(ctx context.Context, key string, drain func() error) erro
 	return err
 }
 
-func retire(ctx context.Context, c *call, g *group) error {
-	api, err := c.In.API.Client()
-	if err != nil {
-		return err
-	}
+func retire(ctx context.Context, api *kube.Client, c *call, g *group) error {
 	settings := g.settings(c.In.Drain)
 	wait, err := policy(c, settings.Deadline)
 	if err != nil {
