@@ -213,7 +213,7 @@ func (a *awsScenario) turningOffIsRefused(t *testing.T, s *harness.Stack) {
 }
 
 func (a *awsScenario) changesArrive(t *testing.T, s *harness.Stack) {
-	const image = "mirror.test/cloud-controller-manager:v1.34.4"
+	const image = "mirror.test/cloud-controller-manager:v1.34.3"
 	handJoined := awaitInitialised(t, s, 4)[a.handJoined]
 	a.config = a.config.Set("workerGroups.batch.labels.tier", "two").Set("workerGroups.batch.pool.maxSize", 4).
 		Set("controlPlane.aws.volumes", false).Set("controlPlane.aws.images.cloud-controller-manager", image)
