@@ -93,6 +93,14 @@ func TestCloudControllerWiring(t *testing.T) {
 	}
 }
 
+func TestARetainedClusterKeepsItsServices(t *testing.T) {
+	made := mustRunCluster(t, withController, "").made
+	addons, machines := made["ControlPlaneAddons demo"].RegisterRPC, made["ControlPlaneMachines demo"].RegisterRPC
+	if addons.RetainOnDelete != nil || addons.GetProvider() != machines.GetProvider() {
+		t.Errorf("the add-ons have the provider %q, and a retainOnDelete of their own: %t", addons.GetProvider(), addons.RetainOnDelete != nil)
+	}
+}
+
 func TestPoolWiring(t *testing.T) {
 	m := mustRunCluster(t, withController, "nodes: null\ntaints: ['a=b:NoSchedule']\npool: {minSize: 0, maxSize: 5, instanceTypes: [m7g.large, c7g.large], instanceRefresh: false}")
 	const group = "Group pool-pool"

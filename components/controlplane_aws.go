@@ -102,7 +102,8 @@ func (c *controlPlaneBuilder) addons() error {
 	}
 	text, _ := json.Marshal(objects) // Plain values always encode.
 	sum := sha256.Sum256(text)
-	return c.custom(controlplane.Addons.Token, c.name, pulumi.Map{
+	// Unlike c.custom this inherits retainOnDelete: a cluster that outlives its stack must keep its Services.
+	return c.ctx.RegisterResource(controlplane.Addons.Token, c.name, pulumi.Map{
 		"settings": pulumi.Map{
 			"cloudController": pulumi.Bool(s.CloudController), "volumes": pulumi.Bool(s.Volumes),
 			"clusterId": origin.AsString(s.ClusterID), "defaultStorageClass": origin.AsBool(s.DefaultStorageClass),
@@ -110,5 +111,5 @@ func (c *controlPlaneBuilder) addons() error {
 		},
 		"digest":  origin.AsString(fmt.Sprintf("%x", sum[:6])),
 		"secrets": c.anchor.Secrets, "balancer": c.balancerHost, "deadline": c.deadline.AsString(c.deadline.V),
-	}, &c.installed, pulumi.DependsOn([]pulumi.Resource{&c.converged}))
+	}, &c.installed, c.options(pulumi.Provider(c.plugin), pulumi.DependsOn([]pulumi.Resource{&c.converged}))...)
 }

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/kubetier/pulumi-kubetier/internal/awsaddons"
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
@@ -128,5 +132,65 @@ func TestEverySupportedKubernetesHasItsController(t *testing.T) {
 	}
 	if checked == 0 {
 		t.Error("no version is supported")
+	}
+}
+
+func TestTheLabRunsThePinnedController(t *testing.T) {
+	module, err := os.ReadFile("../../tools/cloud-controller/go.mod")
+	if err != nil {
+		t.Fatal(err)
+	}
+	built := regexp.MustCompile(`k8s.io/cloud-provider-aws v(\S+)`).FindStringSubmatch(string(module))[1]
+	objects, err := awsaddons.Settings{CloudController: true, KubernetesVersion: built}.Objects()
+	if err != nil || !strings.Contains(fmt.Sprint(objects), "/cloud-controller-manager:v"+built+" ") {
+		t.Errorf("the lab builds %s, which no cluster gets: %v", built, err)
+	}
+}
+
+// store is an API with objects, by path.
+type store struct {
+	awsaddons.API
+	objects map[string]any
+}
+
+func (s store) Get(_ context.Context, path string, into any) error {
+	if s.objects[path] == nil {
+		return &kube.StatusError{Code: http.StatusNotFound}
+	}
+	text, err := json.Marshal(s.objects[path])
+	return errors.Join(err, json.Unmarshal(text, into))
+}
+
+func (s store) Apply(_ context.Context, path string, object any) error {
+	s.objects[path] = object
+	return nil
+}
+
+func (s store) Delete(_ context.Context, path string) error {
+	delete(s.objects, path)
+	return nil
+}
+
+func TestInstallLeavesTheUsersObjectsAlone(t *testing.T) {
+	const class = "/apis/storage.k8s.io/v1/storageclasses/gp3"
+	objects, err := awsaddons.Settings{Volumes: true}.Objects()
+	if err != nil {
+		t.Fatal(err)
+	}
+	theirs := awsaddons.Object{"metadata": awsaddons.Object{"name": "gp3"}}
+	api := store{objects: map[string]any{class: theirs}}
+	if err := awsaddons.Install(t.Context(), api, objects, nil); !errors.Is(err, awsaddons.ErrTaken) || !strings.Contains(err.Error(), class) || len(api.objects) > 1 {
+		t.Fatalf("got %v, and %d objects", err, len(api.objects))
+	}
+
+	clear(api.objects)
+	for range 2 {
+		if err := awsaddons.Install(t.Context(), api, objects, nil); err != nil || len(api.objects) != len(objects) {
+			t.Fatalf("got %v, and %d of %d objects", err, len(api.objects), len(objects))
+		}
+	}
+	api.objects[class] = theirs
+	if err := awsaddons.Install(t.Context(), api, nil, slices.Collect(maps.Keys(objects))); err != nil || len(api.objects) != 1 || api.objects[class] == nil {
+		t.Errorf("turning it off gave %v, and left %q", err, slices.Collect(maps.Keys(api.objects)))
 	}
 }

@@ -2,11 +2,14 @@ package awsaddons
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
@@ -18,9 +21,33 @@ type API interface {
 	Delete(ctx context.Context, path string) error
 }
 
-// Install applies the objects, and deletes those at the earlier paths that are no longer among them.
+// ErrTaken says that somebody else's object has the name of one of ours, as a driver or a class of the user's own would.
+var ErrTaken = errors.New("the cluster has objects that this stack did not make")
+
+// foreign returns those of the paths that have somebody else's object.
+func foreign(ctx context.Context, api API, paths []string) (taken []string, err error) {
+	for _, path := range paths {
+		var object struct{ Metadata kube.Metadata }
+		switch err := api.Get(ctx, path, &object); {
+		case kube.HasStatus(err, http.StatusNotFound):
+		case err != nil:
+			return nil, fmt.Errorf("reading %s: %w", path, err)
+		case object.Metadata.Labels[managerLabel] != managerName:
+			taken = append(taken, path)
+		}
+	}
+	return taken, nil
+}
+
+// Install applies the objects, and deletes ours at the earlier paths that are no longer among them.
 func Install(ctx context.Context, api API, objects map[string]Object, earlier []string) error {
 	paths := slices.Sorted(maps.Keys(objects))
+	if taken, err := foreign(ctx, api, paths); err != nil {
+		return err
+	} else if len(taken) > 0 {
+		return fmt.Errorf("%w: %s. Delete them, or hand them over with the label %s=%s, or leave that part of aws off",
+			ErrTaken, strings.Join(taken, ", "), managerLabel, managerName)
+	}
 	// Pods come last, so that they start with their rights.
 	for _, pods := range []bool{false, true} {
 		for _, path := range paths {
@@ -32,8 +59,13 @@ func Install(ctx context.Context, api API, objects map[string]Object, earlier []
 			}
 		}
 	}
-	for _, path := range earlier {
-		if objects[path] != nil {
+	unwanted := slices.DeleteFunc(slices.Clone(earlier), func(path string) bool { return objects[path] != nil })
+	taken, err := foreign(ctx, api, unwanted)
+	if err != nil {
+		return err
+	}
+	for _, path := range unwanted {
+		if slices.Contains(taken, path) {
 			continue
 		}
 		if err := api.Delete(ctx, path); err != nil {

@@ -95,13 +95,15 @@ const (
 	namespace = "kube-system"
 	rbac      = "rbac.authorization.k8s.io"
 	storage   = "storage.k8s.io"
+	// Every object has this label, and no object without it is changed or deleted.
+	managerLabel, managerName = "app.kubernetes.io/managed-by", "kubetier"
 	// kubePrismPort is where generated Talos configs put KubePrism.
 	kubePrismPort = 7445
 )
 
 func global(apiVersion, kind, name string, body Object) Object {
 	body["apiVersion"], body["kind"] = apiVersion, kind
-	body["metadata"] = Object{"name": name, "labels": Object{"app.kubernetes.io/managed-by": "kubetier"}}
+	body["metadata"] = Object{"name": name, "labels": Object{managerLabel: managerName}}
 	return body
 }
 

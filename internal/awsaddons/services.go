@@ -71,9 +71,9 @@ func (f Farewell) Run(ctx context.Context, api API) error {
 	byHand := "the load balancers, target groups and security groups with the tag " + tag
 	first := f.Wait
 	first.Deadline = min(f.Patience, first.Deadline)
-	var foreign []string
+	var others []string
 	err := first.Until(ctx, func() (err error) {
-		if _, foreign, err = balanced(ctx, api); err != nil {
+		if _, others, err = balanced(ctx, api); err != nil {
 			return retry.Waiting("the list of Services: %v", err)
 		}
 		return nil
@@ -84,8 +84,8 @@ func (f Farewell) Run(ctx context.Context, api API) error {
 	} else if err != nil {
 		return err
 	}
-	if len(foreign) > 0 {
-		f.Warn("another controller made the load balancers of the Services %s, so they are left", strings.Join(foreign, ", "))
+	if len(others) > 0 {
+		f.Warn("another controller made the load balancers of the Services %s, so they are left", strings.Join(others, ", "))
 	}
 	if ids, _ := Volumes(ctx, api); len(ids) > 0 {
 		f.Warn("the data volumes %s are kept; those that the cluster made have the tag %s", strings.Join(ids, ", "), tag)

@@ -111,7 +111,8 @@ func applyAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) 
 	out := &AddonsOutputs{Paths: slices.Sorted(maps.Keys(objects))}
 	err = wait.Until(ctx, func() error {
 		err := awsaddons.Install(ctx, api, objects, earlier)
-		if err == nil || kube.HasStatus(err, http.StatusUnprocessableEntity) || kube.HasStatus(err, http.StatusBadRequest) {
+		if err == nil || errors.Is(err, awsaddons.ErrTaken) ||
+			kube.HasStatus(err, http.StatusUnprocessableEntity) || kube.HasStatus(err, http.StatusBadRequest) {
 			return err
 		}
 		return pending("the API to take the AWS controllers' manifests", err)
