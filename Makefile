@@ -39,7 +39,7 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS)
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLiveLinked' ./scenarios
+	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked)' ./scenarios
 
 bench: lab $(TEST_TOOLS)
 	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive(Linked|Stacked)' ./scenarios

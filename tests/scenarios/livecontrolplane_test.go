@@ -5,16 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
-	"github.com/kubetier/pulumi-kubetier/tests/load"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
@@ -64,17 +61,7 @@ func TestLiveLinked(t *testing.T) {
 			if servers := position(result.Done, "kubetier:internal:ControlPlaneMachines"); servers < 0 || servers > position(result.Done, harness.InstanceType) {
 				t.Errorf("a worker was made before the API servers were upgraded: %v", result.Done)
 			}
-			for _, m := range s.Machines(harness.ControlPlane) {
-				got := kubectlJSON[struct{ ServerVersion version.Info }](t, s, "--server=https://"+m.PublicIP+":6443", "version")
-				if got.ServerVersion.Minor != "34" {
-					t.Errorf("%s runs %s", m.Tags["Name"], got.ServerVersion)
-				}
-			}
-			for _, node := range s.WaitForNodes(3) {
-				if got := node.Status.NodeInfo.KubeletVersion; got != "v1.34.3" {
-					t.Errorf("the kubelet of %s is %s", node.Name, got)
-				}
-			}
+			wantUpgraded(t, s)
 			wantRefusal(t, s, config.Set("kubernetesVersion", "1.33.4"), "cannot be downgraded")
 		})
 
@@ -99,7 +86,7 @@ func TestLiveLinked(t *testing.T) {
 func TestLiveStacked(t *testing.T) {
 	t.Parallel()
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		config := harness.ExampleConfig(t).Delete("etcd", "workerGroups", "controlPlane.nodes.b")
+		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd", "workerGroups", "controlPlane.nodes.b")
 		s := harness.Example(t, l, config)
 		s.Up()
 		founder := s.Machine(harness.ControlPlane, "a")
@@ -141,60 +128,21 @@ func TestLiveStacked(t *testing.T) {
 			wantStackedMembers(t, s)
 			s.Kubectl("get", "configmap", "survivor")
 		})
+
+		if !thorough {
+			return
+		}
+
+		step(t, s, "an upgrade keeps the members", func(t *testing.T, s *harness.Stack) {
+			var result kubetiertest.Result
+			underAPILoad(t, s, func() { result = s.Apply(config.Set("kubernetesVersion", "1.34.3")) })
+			if replaced := result.Of(harness.InstanceType); len(replaced) > 0 {
+				t.Errorf("the upgrade did %v", replaced)
+			}
+			wantUpgraded(t, s)
+			wantStackedMembers(t, s)
+		})
 	})
-}
-
-// measuring is set by `make bench`, which runs one scenario at a time. Beside others, how many requests fail
-// depends on how busy the host is.
-var measuring bool
-
-// underAPILoad fails on a lost write and, when measuring, if more than 0.1% of requests fail during a change.
-func underAPILoad(t *testing.T, s *harness.Stack, change func()) {
-	t.Helper()
-	store := &followsRetryAfter{Store: load.Kubernetes(t, s.RESTConfig())}
-	traffic := load.Start(t, store, load.Options{Rate: 12})
-	traffic.WaitForWrites(10)
-	change()
-	traffic.WaitForWrites(10)
-	report := traffic.Stop()
-	t.Logf("%d of %d requests were turned away by a closing server, and sent again", store.repeats.Load(), report.Writes+report.Reads)
-	if measuring && 1000*(report.FailedWrites+report.FailedReads) > report.Writes+report.Reads {
-		t.Errorf("too many requests failed: %+v", report)
-	}
-}
-
-// followsRetryAfter repeats a request once if a closing API server asks for that, as client-go does. The server refuses
-// what arrives before the client has seen its GOAWAY, unprocessed and under any flags (WithWaitGroup in k8s.io/apiserver).
-type followsRetryAfter struct {
-	load.Store
-	repeats atomic.Int64
-}
-
-func (f *followsRetryAfter) String() string { return fmt.Sprint(f.Store) }
-
-func (f *followsRetryAfter) again(err error) bool {
-	if err == nil || err.Error() != "apiserver is shutting down" {
-		return false
-	}
-	f.repeats.Add(1)
-	time.Sleep(time.Second) // The header's value.
-	return true
-}
-
-func (f *followsRetryAfter) Put(ctx context.Context, key, value string) (int64, error) {
-	revision, err := f.Store.Put(ctx, key, value)
-	if f.again(err) {
-		return f.Store.Put(ctx, key, value)
-	}
-	return revision, err
-}
-
-func (f *followsRetryAfter) Get(ctx context.Context, key string) (string, error) {
-	value, err := f.Store.Get(ctx, key)
-	if f.again(err) {
-		return f.Store.Get(ctx, key)
-	}
-	return value, err
 }
 
 func wantRefusal(t *testing.T, s *harness.Stack, config harness.Config, want string) {
@@ -212,6 +160,22 @@ func wantControlPlane(t *testing.T, s *harness.Stack, instanceType string, serve
 		t.Errorf("got %d machines, want %d of type %s", len(machines), servers, instanceType)
 	}
 	s.WaitForNodes(servers + workers)
+}
+
+// wantUpgraded checks every API server and kubelet of a cluster of three nodes.
+func wantUpgraded(t *testing.T, s *harness.Stack) {
+	t.Helper()
+	for _, m := range s.Machines(harness.ControlPlane) {
+		got := kubectlJSON[struct{ ServerVersion version.Info }](t, s, "--server=https://"+m.PublicIP+":6443", "version")
+		if got.ServerVersion.Minor != "34" {
+			t.Errorf("%s runs %s", m.Tags["Name"], got.ServerVersion)
+		}
+	}
+	for _, node := range s.WaitForNodes(3) {
+		if got := node.Status.NodeInfo.KubeletVersion; got != "v1.34.3" {
+			t.Errorf("the kubelet of %s is %s", node.Name, got)
+		}
+	}
 }
 
 func wantStackedMembers(t *testing.T, s *harness.Stack) {
