@@ -65,6 +65,7 @@ func (r *Reader) mistyped(path string, raw any, o Origin, want string) {
 		}
 		r.Fail(path, plain, "has the wrong type; give %s", want)
 	}
+	r.unread[path] = true
 }
 
 func (r *Reader) decodeStruct(path string, raw any, o Origin, dst reflect.Value) {
@@ -92,6 +93,9 @@ func (r *Reader) decodeStruct(path string, raw any, o Origin, dst reflect.Value)
 		}
 		if nearest, ok := names.Nearest(key, Keys(known)); ok {
 			r.Fail(join(path, key), nil, "is not a known key; did you mean %q?", nearest)
+			if object[nearest] == nil {
+				r.unread[join(path, nearest)] = true
+			}
 		} else {
 			r.Fail(join(path, key), nil, "is not a known key; use one of %s", strings.Join(Keys(known), ", "))
 		}
@@ -121,6 +125,9 @@ func (r *Reader) decodeMap(path string, raw any, o Origin, dst reflect.Value) {
 	object, ok := raw.(map[string]any)
 	if !ok {
 		r.mistyped(path, raw, o, "a map from names to settings")
+		return
+	}
+	if !r.fits(path, len(object)) {
 		return
 	}
 	dst.Set(reflect.MakeMap(dst.Type()))
@@ -234,8 +241,11 @@ func coerce(raw, like any, documents bool) (value any, want string) {
 		return nil, "a whole number"
 	case bool:
 		text, _ := scalar(raw)
-		if b, err := strconv.ParseBool(strings.TrimSpace(text)); err == nil {
-			return b, ""
+		switch strings.ToLower(strings.TrimSpace(text)) {
+		case "true", "t", "1", "yes", "on":
+			return true, ""
+		case "false", "f", "0", "no", "off":
+			return false, ""
 		}
 		return nil, "true or false"
 	case []string:

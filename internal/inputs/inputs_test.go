@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -111,4 +112,18 @@ func FuzzDecode(f *testing.F) {
 			t.Errorf("accepted %+v", args)
 		}
 	})
+}
+
+func TestLongListsAndRepeatedMistakesStayShort(t *testing.T) {
+	r := preview(t)
+	nodes := map[string]testNode{}
+	for i := range MaxEntries {
+		nodes[fmt.Sprint(i)] = testNode{}
+	}
+	Prepare(r, &testArgs{Nodes: nodes})
+	r.Strings("list", pulumi.ToStringArray(make([]string, MaxEntries+1)))
+	got := r.Err().Error()
+	if strings.Count(got, "\n") != 22 || !strings.Contains(got, "(and 4979 more like it)") || !strings.Contains(got, "list: has 5001 entries") {
+		t.Errorf("got %s", got)
+	}
 }

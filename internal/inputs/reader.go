@@ -1,23 +1,28 @@
 package inputs
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
+
+// MaxEntries limits every list and map in the arguments. It is also the most nodes that Kubernetes supports.
+const MaxEntries = 5000
 
 // Reader reads the arguments of one component and collects what is wrong with them.
 // Its methods block until the argument has resolved.
 type Reader struct {
 	ctx      *pulumi.Context
 	subject  string
-	problems []string
+	problems []Mistake
+	// recorded holds the paths and values of the problems.
+	recorded map[Mistake]bool
 	failed   map[string]bool
+	// unread holds the paths that Decode could not fill.
+	unread   map[string]bool
 	upstream error
 	// Warnings are remarks that do not stop a deployment.
 	Warnings []string
@@ -25,21 +30,53 @@ type Reader struct {
 
 // NewReader returns a Reader whose error starts with subject, such as `EtcdTier "main"`.
 func NewReader(ctx *pulumi.Context, subject string) *Reader {
-	return &Reader{ctx: ctx, subject: subject, failed: map[string]bool{}}
+	return &Reader{ctx: ctx, subject: subject, recorded: map[Mistake]bool{}, failed: map[string]bool{}, unread: map[string]bool{}}
 }
 
 // Fail records a mistake. The message says what is wrong and then how to fix it, and follows the
 // value in a sentence: `is not a zone; use one of ...`. A nil value is left out.
 // Only the first mistake with a path and value is kept, since the later ones follow from it.
 func (r *Reader) Fail(path string, value any, format string, args ...any) {
-	head := path + ":"
-	if value != nil {
-		head += " " + show(value)
+	r.record(Mistake{path, show(value), fmt.Sprintf(format, args...)})
+}
+
+func (r *Reader) record(m Mistake) {
+	head := Mistake{Path: m.Path, Value: m.Value}
+	if !r.recorded[head] && !r.followsFromUnread(m.Path) {
+		r.problems = append(r.problems, m)
 	}
-	if !r.failed[head] {
-		r.problems = append(r.problems, head+" "+fmt.Sprintf(format, args...))
+	r.recorded[head], r.failed[m.Path] = true, true
+}
+
+func (r *Reader) followsFromUnread(path string) bool {
+	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+		if r.unread[path[:end]] {
+			return true
+		}
 	}
-	r.failed[head], r.failed[path] = true, true
+	return false
+}
+
+// Adopt takes over the mistakes in another Reader's error, each at the path that rename gives.
+func (r *Reader) Adopt(err error, rename func(path string) string) {
+	mistakes, ok := errors.AsType[*Mistakes](err)
+	if !ok {
+		r.upstream = errors.Join(r.upstream, err)
+		return
+	}
+	for _, m := range mistakes.List {
+		m.Path = rename(m.Path)
+		r.record(m)
+	}
+}
+
+// fits refuses a list or a map that is too long to be worth reading.
+func (r *Reader) fits(path string, entries int) bool {
+	if entries > MaxEntries {
+		r.Fail(path, nil, "has %d entries; give at most %d", entries, MaxEntries)
+		r.unread[path] = true
+	}
+	return entries <= MaxEntries
 }
 
 // Warn records a warning about the argument at path.
@@ -54,29 +91,8 @@ func (r *Reader) Err() error {
 		return r.upstream
 	case len(r.problems) == 0:
 		return nil
-	case len(r.problems) == 1:
-		return fmt.Errorf("%s: %s", r.subject, r.problems[0])
 	}
-	return fmt.Errorf("%s has %d mistakes:\n  - %s", r.subject, len(r.problems), strings.Join(r.problems, "\n  - "))
-}
-
-type hidden struct{}
-
-func show(value any) string {
-	if _, secret := value.(hidden); secret {
-		return "[secret]"
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	shown := []rune(strings.TrimSpace(text.String()))
-	if limit := 80; len(shown) > limit {
-		return string(shown[:limit]) + "..."
-	}
-	return string(shown)
+	return &Mistakes{r.subject, r.problems}
 }
 
 // Value is one argument after it has resolved.
@@ -136,21 +152,41 @@ func (v Value[T]) Check(clean func(T) (T, error)) Value[T] {
 	return v
 }
 
-// Each is Check for every item of a list. Items that are equal once cleaned are kept once.
-func Each(v Value[[]string], clean func(string) (string, error)) Value[[]string] {
+// Each is Check for every item of a list, with one check after the other. Items that are equal once cleaned are kept once.
+func Each(v Value[[]string], checks ...func(string) (string, error)) Value[[]string] {
 	if !v.Known() {
 		return v
 	}
-	items := make([]string, 0, len(v.V))
+	items, seen := make([]string, 0, len(v.V)), map[string]bool{}
 	for i, item := range v.V {
-		cleaned, err := clean(item)
+		var err error
+		cleaned := item
+		for _, check := range checks {
+			if cleaned, err = check(cleaned); err != nil {
+				break
+			}
+		}
 		if err != nil {
 			v.failAt(fmt.Sprintf("%s[%d]", v.Path, i), item, "%v", err)
-		} else if !slices.Contains(items, cleaned) {
-			items = append(items, cleaned)
+		} else if !seen[cleaned] {
+			items, seen[cleaned] = append(items, cleaned), true
 		}
 	}
 	v.V = items
+	return v
+}
+
+// Trimmed takes the space from around a map's values, and gives its keys their normal form. The result is never nil.
+func Trimmed(v Value[map[string]string], normal func(key string) string) Value[map[string]string] {
+	entries := make(map[string]string, len(v.V))
+	for _, key := range Keys(v.V) {
+		name, value := normal(key), strings.TrimSpace(v.V[key])
+		if earlier, twice := entries[name]; twice && earlier != value {
+			v.reader.Fail(v.Path, name, "is there in two spellings, with different values; keep one")
+		}
+		entries[name] = value
+	}
+	v.V = entries
 	return v
 }
 
@@ -226,8 +262,12 @@ func read[T any](r *Reader, path string, in any) Value[T] {
 		r.upstream = errors.Join(r.upstream, fmt.Errorf("%s: %s: %w", r.subject, path, err))
 		v.Unknown = true
 	} else if raw != nil && !v.Unknown {
+		value := reflect.ValueOf(raw)
+		if kind := value.Kind(); (kind == reflect.Slice || kind == reflect.Map) && !r.fits(path, value.Len()) {
+			return v
+		}
 		// pulumi.ID and the like are strings under another name.
-		v.V = reflect.ValueOf(raw).Convert(reflect.TypeFor[T]()).Interface().(T)
+		v.V = value.Convert(reflect.TypeFor[T]()).Interface().(T)
 	}
 	return v
 }

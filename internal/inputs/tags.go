@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -20,7 +21,13 @@ type field struct {
 	optional bool
 }
 
+// fieldCache spares reading the tags again for every node of a group.
+var fieldCache sync.Map
+
 func fieldsOf(t reflect.Type) []field {
+	if cached, ok := fieldCache.Load(t); ok {
+		return cached.([]field)
+	}
 	var fields []field
 	for i := range t.NumField() {
 		f := t.Field(i)
@@ -29,6 +36,7 @@ func fieldsOf(t reflect.Type) []field {
 			fields = append(fields, field{f, name, flags == "optional" || f.Tag.Get("default") != ""})
 		}
 	}
+	fieldCache.Store(t, fields)
 	return fields
 }
 
@@ -57,6 +65,9 @@ func (r *Reader) prepare(path string, v reflect.Value) reflect.Value {
 		result.Set(r.prepare(path, v.Elem()).Addr())
 	case v.Kind() == reflect.Map && !v.IsNil():
 		result.Set(reflect.MakeMap(v.Type()))
+		if !r.fits(path, v.Len()) {
+			break
+		}
 		keys := v.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {

@@ -16,12 +16,15 @@ var (
 	notLabel = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
+// MaxLabel is the length of the longest name.
+const MaxLabel = 32
+
 // Label checks a cluster name, a group name or a node key. It is never rewritten, since it is an identity.
 func Label(name string) (string, error) {
-	if len(name) <= 32 && label.MatchString(name) {
+	if len(name) <= MaxLabel && label.MatchString(name) {
 		return name, nil
 	}
-	return "", fmt.Errorf("is not a valid name; use up to 32 lower-case letters, digits and inner hyphens, such as %q", Short(32, name))
+	return "", fmt.Errorf("is not a valid name; use up to %d lower-case letters, digits and inner hyphens, such as %q", MaxLabel, Short(MaxLabel, name))
 }
 
 // Domain checks a DNS name.
@@ -52,4 +55,16 @@ func Short(limit int, parts ...string) string {
 	}
 	sum := sha256.Sum256([]byte(whole))
 	return fmt.Sprintf("%s-%x", strings.TrimRight(readable[:min(len(readable), limit-7)], "-"), sum[:3])
+}
+
+// Bucket is Short for an S3 bucket, whose name has more beginnings that AWS keeps for itself.
+func Bucket(limit int, parts ...string) string {
+	name := Short(limit, parts...)
+	for _, reserved := range []string{"xn--", "sthree-", "amzn-s3-demo-"} {
+		if strings.HasPrefix(name, reserved) {
+			// The dot forces a hash, which keeps the name apart from one that really starts with k.
+			return Short(limit, "k."+strings.Join(parts, "-"))
+		}
+	}
+	return name
 }

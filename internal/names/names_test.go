@@ -49,3 +49,22 @@ func FuzzShort(f *testing.F) {
 		}
 	})
 }
+
+// A normal form is its own normal form, and stray spaces change nothing.
+func FuzzChecks(f *testing.F) {
+	for seed := range strings.FieldsSeq("203.0.113.7 10.0.0.0/16 V1.34.3 Example.COM. 1m30s eu-west-1a m7i-flex.large ami-0123abcd ::ffff:1.2.3.4") {
+		f.Add(seed)
+	}
+	checks := []func(string) (string, error){CIDR, Routable, Version, Domain, Duration, Zone, InstanceType, ID("ami")}
+	f.Fuzz(func(t *testing.T, text string) {
+		for i, check := range checks {
+			once, err := check(text)
+			if err != nil {
+				continue
+			}
+			if twice, err := check(" " + once + " "); err != nil || twice != once {
+				t.Errorf("check %d turns %q into %q, and that into %q, %v", i, text, once, twice, err)
+			}
+		}
+	})
+}

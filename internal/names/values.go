@@ -26,6 +26,26 @@ func CIDR(text string) (string, error) {
 	return prefix.String(), nil
 }
 
+// special holds the ranges that no machine can route: this network, loopback, link-local and multicast.
+var special = []string{"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4"}
+
+// Routable checks a range from which machines, pods or services get their addresses.
+func Routable(text string) (string, error) {
+	cidr, err := CIDR(text)
+	if err != nil {
+		return "", err
+	}
+	for _, other := range special {
+		if netip.MustParsePrefix(cidr).Overlaps(netip.MustParsePrefix(other)) {
+			return "", fmt.Errorf("overlaps %s, which cannot be routed; use a part of 10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16", other)
+		}
+	}
+	return cidr, nil
+}
+
+// Internet says whether a checked range is so wide that it is the internet, in one piece or a few.
+func Internet(cidr string) bool { return netip.MustParsePrefix(cidr).Bits() < 8 }
+
 var semantic = regexp.MustCompile(`^(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})$`)
 
 // Version checks a release number and returns it without a leading v.
@@ -79,12 +99,13 @@ func Architecture(instanceType string) string {
 	return "amd64"
 }
 
+var idDigits = regexp.MustCompile(`^[0-9a-f]{8,17}$`)
+
 // ID returns a check for an AWS identifier with the given prefix, such as ami.
 func ID(prefix string) func(string) (string, error) {
-	form := regexp.MustCompile(`^` + prefix + `-[0-9a-f]{8,17}$`)
 	return func(text string) (string, error) {
 		text = strings.TrimSpace(text)
-		if !form.MatchString(text) {
+		if digits, ok := strings.CutPrefix(text, prefix+"-"); !ok || !idDigits.MatchString(digits) {
 			return "", fmt.Errorf("is not the right kind of ID; write it like %s-0123456789abcdef0", prefix)
 		}
 		return text, nil
@@ -104,11 +125,16 @@ func KeyARN(text string) (string, error) {
 // IAM and Elastic Load Balancing accept fewer characters in tags than EC2 does.
 var tagText = regexp.MustCompile(`^[\p{L}\p{Z}\p{N}_.:/=+\-@]*$`)
 
+// ReservedTag says whether a key belongs to AWS, to Kubernetes or to this package.
+func ReservedTag(key string) bool {
+	lower := strings.ToLower(key)
+	return strings.HasPrefix(lower, "aws:") || strings.HasPrefix(lower, "kubetier:") || strings.HasPrefix(lower, "kubernetes.io/cluster/") || key == "Name"
+}
+
 // Tag checks one of the user's tags.
 func Tag(key, value string) error {
-	lower := strings.ToLower(key)
 	switch {
-	case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, "kubetier:"), strings.HasPrefix(lower, "kubernetes.io/cluster/"), key == "Name":
+	case ReservedTag(key):
 		return errors.New("has a reserved key; use a key other than Name, aws:*, kubetier:* and kubernetes.io/cluster/*")
 	case key == "" || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256:
 		return errors.New("does not fit AWS; keep keys to 1 to 128 characters and values to 256")
@@ -116,4 +142,14 @@ func Tag(key, value string) error {
 		return errors.New("has a character that AWS refuses in tags; use letters, digits, spaces and _.:/=+-@")
 	}
 	return nil
+}
+
+var hostedZone = regexp.MustCompile(`^(/hostedzone/)?[A-Z0-9]{1,32}$`)
+
+// HostedZone checks the ID of a Route53 zone.
+func HostedZone(text string) (string, error) {
+	if !hostedZone.MatchString(text) {
+		return "", errors.New("is not the ID of a Route53 zone; write it like Z0123456789ABCDEFGHIJ")
+	}
+	return text, nil
 }

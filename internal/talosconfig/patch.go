@@ -3,7 +3,7 @@ package talosconfig
 import (
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -31,58 +31,163 @@ type PatchError struct {
 
 func (e *PatchError) Error() string { return e.Path + ": " + e.Reason }
 
-// applyUserPatches judges only the final config, since one patch may complete another. It blames the patch since which
-// the config has been bad.
+// PatchErrors blames several patches.
+type PatchErrors []*PatchError
+
+func (e PatchErrors) Error() string { return errors.Join(e.Unwrap()...).Error() }
+
+// Unwrap returns the error of each patch.
+func (e PatchErrors) Unwrap() []error {
+	all := make([]error, len(e))
+	for i, err := range e {
+		all[i] = err
+	}
+	return all
+}
+
+// applyUserPatches judges only the final config, since one patch may complete another.
 func applyUserPatches(base config.Provider, patches []Patch, rules []rule) (config.Provider, error) {
-	// Taken now, because Talos's copy of a config shares the endpoint's URL with the original.
+	// Both are taken now, because Talos's copy of a config shares the endpoint's URL with the original.
 	before, err := inspect(base)
 	if err != nil {
 		return nil, err
 	}
-	cfg, culprit := base, ""
-	problem := check(before, base, rules)
-	for _, patch := range patches {
-		if cfg, err = applyPatch(cfg, patch.Text); err != nil {
-			return nil, &PatchError{patch.Path, oneLine(err), true}
-		}
-		if problem == nil {
-			culprit = patch.Path
-		}
-		problem = check(before, cfg, rules)
+	original, err := encode(base)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case problem == nil:
+	cfg := base
+	for i := 0; i < len(patches) && err == nil; i++ {
+		cfg, err = applyPatch(cfg, patches[i].Text)
+	}
+	if err == nil {
+		err = check(before, cfg, rules)
+	}
+	if err == nil {
 		return cfg, nil
-	case culprit == "":
-		return nil, problem
 	}
-	return nil, &PatchError{culprit, problem.Error(), errors.Is(problem, errRefused)}
+	if blamed := blame(original, before, patches, rules); len(blamed) > 0 {
+		return nil, blamed
+	}
+	return nil, err
 }
 
-func applyPatch(cfg config.Provider, text string) (config.Provider, error) {
-	text = clean(text)
-	if strings.TrimSpace(text) == "" {
-		return cfg, nil
+// maxBlamed bounds the passes that blame makes over the patches.
+const maxBlamed = 10
+
+// blame finds the bad patches, by leaving out one culprit after the other.
+func blame(original string, before tree, patches []Patch, rules []rule) (blamed PatchErrors) {
+	patches = slices.Clone(patches)
+	for range maxBlamed {
+		cfg, err := configloader.NewFromBytes([]byte(original))
+		if err != nil || check(before, cfg, rules) != nil {
+			break
+		}
+		i, problem := culprit(cfg, before, patches, rules)
+		if problem == nil {
+			break
+		}
+		// An operation may be fine, and only miss what a patch that was left out would have set.
+		if noFit := errors.Is(problem, errNoFit); len(blamed) == 0 || !noFit {
+			mayQuote := noFit || errors.Is(problem, errNoPatch) || errors.Is(problem, errRefused)
+			blamed = append(blamed, &PatchError{patches[i].Path, oneLine(problem), mayQuote})
+		}
+		patches = slices.Delete(patches, i, i+1)
 	}
-	if strings.HasPrefix(text, "@") {
+	return blamed
+}
+
+// culprit returns the first patch that cannot be applied, or else the one since which the config has been bad.
+func culprit(cfg config.Provider, before tree, patches []Patch, rules []rule) (index int, problem error) {
+	var first error
+	for i, patch := range patches {
+		var err error
+		if cfg, err = applyPatch(cfg, patch.Text); err != nil {
+			return i, err
+		}
+		if problem = check(before, cfg, rules); problem == nil || first == nil {
+			index, first = i, problem
+		}
+	}
+	return index, first
+}
+
+// These errors go on in the words of Talos or of a parser.
+var (
+	errNoPatch = errors.New("is not a Talos config patch")
+	errNoFit   = errors.New("does not apply")
+	errRefused = errors.New("gives a config that Talos refuses")
+)
+
+// contain turns a panic into an error. Talos's code expects the sections that a patch can take away or leave empty.
+func contain(kind error, err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w: %v; look for a section that is empty or removed", kind, cause)
+	}
+}
+
+func applyPatch(cfg config.Provider, text string) (_ config.Provider, err error) {
+	defer contain(errNoFit, &err)
+	text = clean(text)
+	if strings.HasPrefix(strings.TrimSpace(text), "@") {
 		return nil, errors.New("names a file; give the patch's text instead")
 	}
-	patch, err := configpatcher.LoadPatch([]byte(text))
+	documents, err := parseBounded(text)
+	switch {
+	case errors.Is(err, errTooLarge):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errNoPatch, err)
+	case len(documents) == 0:
+		return cfg, nil
+	}
+	patches, err := loadPatches(text, documents)
 	if err != nil {
-		return nil, fmt.Errorf("is not a Talos config patch: %w", err)
+		return nil, fmt.Errorf("%w: %w", errNoPatch, err)
 	}
-	if strategic, ok := patch.(configpatcher.StrategicMergePatch); ok {
-		cfg, err = configpatcher.StrategicMerge(cfg, strategic)
-	} else {
-		cfg, err = applyOperations(cfg, patch)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("does not apply: %w", err)
-	}
-	if raw := cfg.RawV1Alpha1(); raw == nil || raw.MachineConfig == nil || raw.ClusterConfig == nil {
-		return nil, errors.New("removes the whole machine or cluster section; remove single fields instead")
+	for _, patch := range patches {
+		if strategic, ok := patch.(configpatcher.StrategicMergePatch); ok {
+			cfg, err = configpatcher.StrategicMerge(cfg, strategic)
+		} else {
+			cfg, err = applyOperations(cfg, patch)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errNoFit, err)
+		}
+		if raw := cfg.RawV1Alpha1(); raw == nil || raw.MachineConfig == nil || raw.ClusterConfig == nil {
+			return nil, errors.New("removes the whole machine or cluster section; remove single fields instead")
+		}
 	}
 	return cfg, nil
+}
+
+// loadPatches gives Talos the text as it is, or failing that, one document at a time. Talos refuses aliases and a second
+// document of one kind, and of a list of operations it reads only the first document, even an empty one.
+func loadPatches(text string, documents []*yaml.Node) ([]configpatcher.Patch, error) {
+	if !slices.ContainsFunc(documents, func(document *yaml.Node) bool { return document.Kind != yaml.MappingNode }) {
+		whole, err := configpatcher.LoadPatch([]byte(text))
+		if _, strategic := whole.(configpatcher.StrategicMergePatch); err == nil && strategic {
+			return []configpatcher.Patch{whole}, nil
+		}
+	}
+	if len(documents) > MaxPatches {
+		return nil, fmt.Errorf("it has %d documents; give at most %d", len(documents), MaxPatches)
+	}
+	patches := make([]configpatcher.Patch, len(documents))
+	for i, document := range documents {
+		if document.Kind == yaml.ScalarNode {
+			return nil, errors.New("it is a single value; give the patch's text, and not the name of its file")
+		}
+		part, err := yaml.Marshal(expand(document))
+		if err == nil {
+			// The empty lines make Talos's errors point to the right document.
+			patches[i], err = configpatcher.LoadPatch(append([]byte(strings.Repeat("\n", max(0, document.Line-1))), part...))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return patches, nil
 }
 
 // applyOperations applies RFC 6902 operations to the main document. Talos refuses them once there are other documents.
@@ -105,13 +210,15 @@ func applyOperations(cfg config.Provider, patch configpatcher.Patch) (config.Pro
 	return container.New(documents...)
 }
 
-var errRefused = errors.New("gives a config that Talos refuses")
-
 // check reads the config back as a node would, then applies `talosctl validate --mode cloud --strict` and the rules.
-func check(before tree, cfg config.Provider, rules []rule) error {
+func check(before tree, cfg config.Provider, rules []rule) (err error) {
+	defer contain(errRefused, &err)
 	text, err := encode(cfg)
 	if err != nil {
 		return err
+	}
+	if len(text) > maxConfig {
+		return fmt.Errorf("makes a machine config of %d bytes, and the Talos API takes %d; fetch large manifests with extraManifests", len(text), maxConfig)
 	}
 	loaded, err := configloader.NewFromBytes([]byte(text))
 	if err != nil {
@@ -121,12 +228,11 @@ func check(before tree, cfg config.Provider, rules []rule) error {
 	if err != nil {
 		return err
 	}
+	var broken []error
 	for _, rule := range append([]rule{runsOnNode}, rules...) {
-		if err := rule(before, after); err != nil {
-			return err
-		}
+		broken = append(broken, rule(before, after))
 	}
-	if err := keepsCloudController(before, after, loaded); err != nil {
+	if err := together(append(broken, keepsCloudController(before, after, loaded))); err != nil {
 		return err
 	}
 	if _, err := loaded.Validate(cloudMode{}, validation.WithLocal(), validation.WithStrict()); err != nil {
@@ -135,32 +241,24 @@ func check(before tree, cfg config.Provider, rules []rule) error {
 	return nil
 }
 
+// together joins what is wrong with one patch into one reason, or returns nil.
+func together(problems []error) error {
+	var reasons []string
+	for _, problem := range problems {
+		if problem != nil {
+			reasons = append(reasons, problem.Error())
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(reasons, ". It also "))
+}
+
 type cloudMode struct{}
 
 func (cloudMode) String() string        { return "cloud" }
 func (cloudMode) RequiresInstall() bool { return false }
 func (cloudMode) InContainer() bool     { return false }
-
-// CheckManifest says why Talos could not apply an inline manifest, if it could not.
-func CheckManifest(text string) error {
-	decoder := yaml.NewDecoder(strings.NewReader(clean(text)))
-	for objects := 0; ; {
-		var object tree
-		switch err := decoder.Decode(&object); {
-		case errors.Is(err, io.EOF) && objects > 0:
-			return nil
-		case err == nil && object == nil:
-		case err != nil || object["apiVersion"] == nil || object["kind"] == nil:
-			return errors.New("is not a Kubernetes manifest; give YAML documents that each have an apiVersion and a kind")
-		default:
-			objects++
-		}
-	}
-}
-
-// clean removes what Windows editors add.
-func clean(text string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-}
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }

@@ -65,14 +65,15 @@ var deniedOnNode = map[string][]string{
 }
 
 func runsOnNode(_, after tree) error {
+	var problems []error
 	for _, path := range slices.Sorted(maps.Keys(deniedOnNode)) {
 		set, _ := at(after, path).(tree)
 		for _, name := range slices.Sorted(maps.Keys(set)) {
 			if slices.Contains(deniedOnNode[path], name) {
-				return fmt.Errorf("sets %s.%s, which Talos refuses on the node; remove it", path, name)
+				problems = append(problems, fmt.Errorf("sets %s.%s, which Talos refuses on the node; remove it", path, name))
 			}
 			if strings.HasPrefix(name, "-") {
-				return fmt.Errorf("sets %s.%s; write the name without dashes in front", path, name)
+				problems = append(problems, fmt.Errorf("sets %s.%s; write the name without dashes in front", path, name))
 			}
 		}
 	}
@@ -83,10 +84,10 @@ func runsOnNode(_, after tree) error {
 		if at(file, "op") == "create" && !strings.HasPrefix(path, "/var/") && !slices.ContainsFunc(creatable, func(allowed string) bool {
 			return strings.HasPrefix(path, allowed)
 		}) {
-			return fmt.Errorf("creates the file %q, which Talos refuses on the node; put it under /var", path)
+			problems = append(problems, fmt.Errorf("creates the file %q, which Talos refuses on the node; put it under /var", path))
 		}
 	}
-	return nil
+	return together(problems)
 }
 
 // creatable lists the places outside /var where Talos lets machine.files create a file.
@@ -122,12 +123,13 @@ var owned = map[string]string{
 const useSecrets = "use the ControlPlane's secrets input"
 
 func keepsIdentity(before, after tree) error {
+	var problems []error
 	for _, path := range slices.Sorted(maps.Keys(owned)) {
 		if !reflect.DeepEqual(at(before, path), at(after, path)) {
-			return fmt.Errorf("changes %s, which the rest of the cluster relies on; %s", path, owned[path])
+			problems = append(problems, fmt.Errorf("changes %s, which the rest of the cluster relies on; %s", path, owned[path]))
 		}
 	}
-	return nil
+	return together(problems)
 }
 
 // keepsVersion lets images come from another registry, but not at a version that the upgrade checks have not seen.
