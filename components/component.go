@@ -4,6 +4,8 @@
 //
 // Each component's Ref output is the next one's input. Network and EtcdTier are optional.
 //
+// A constructor reports all the mistakes in its own arguments. Outline.Check finds those of a whole cluster first.
+//
 // A constructor waits for the arguments that it validates, so an argument must not depend on
 // something that the program only creates later. Programs need the plugin pulumi-resource-kubetier.
 package components

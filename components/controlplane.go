@@ -66,7 +66,7 @@ func NewControlPlane(ctx *pulumi.Context, name string, args *ControlPlaneArgs, o
 	r := newReader(ctx, "ControlPlane", name)
 	args = inputs.Prepare(r, args)
 	c := &controlPlaneBuilder{
-		controlPlaneSettings: readControlPlane(r, name, args),
+		controlPlaneSettings: readControlPlane(r, name, args, newCatalog(ctx, opts)),
 		args:                 args,
 		out:                  &ControlPlane{Machines: map[string]TalosMachine{}},
 	}

@@ -3,8 +3,10 @@ package components
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -22,7 +24,7 @@ type controlPlaneSettings struct {
 	clusterName, kubernetes, podCIDR, serviceCIDR inputs.Value[string]
 	publicName, secrets, deadline                 inputs.Value[string]
 	maskSize                                      inputs.Value[int]
-	sticky                                        inputs.Value[bool]
+	sticky, allocate                              inputs.Value[bool]
 	adminCIDRs                                    inputs.Value[[]string]
 	// host is the endpoint's DNS name.
 	host  inputs.Value[string]
@@ -39,7 +41,8 @@ type controlPlaneSettings struct {
 	readable pulumi.StringMap
 }
 
-func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *controlPlaneSettings {
+func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs, offers *catalog) *controlPlaneSettings {
+	args.Network = args.Network.tidy(r, "network")
 	s := &controlPlaneSettings{
 		talosFleet: talosFleet{
 			network: args.Network, public: args.Access == "public", profile: args.InstanceProfile,
@@ -65,13 +68,32 @@ func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs) *co
 	s.readAdmission(r, args.AdmissionPlugins)
 	s.readLink(r, args)
 	s.checkConfigs(r)
+	s.checkExposure(r)
+	if s.aws.clusterID.Set && args.InstanceProfile == nil {
+		s.group.tags.checkForRole(r)
+	}
+	s.findImages(r, offers, s.nodes)
 	return s
+}
+
+// checkExposure judges adminCidrs that admit everyone.
+func (s *controlPlaneSettings) checkExposure(r *inputs.Reader) {
+	switch {
+	case !s.public || !slices.ContainsFunc(s.adminCIDRs.V, names.Internet):
+	case s.move != "":
+		s.adminCIDRs.Fail("opens these machines' etcd to the internet during a move; give only the ranges that you work from")
+	default:
+		r.Warn("adminCidrs", "the Kubernetes and Talos APIs are open to the internet; give only the ranges that you work from, or set access to private")
+	}
 }
 
 // configure notes what the config is made from.
 func (s *controlPlaneSettings) configure(from ...inputs.Source) {
 	s.configured = inputs.From(append(from, s.configured)...)
 }
+
+// maxControlPlaneNodes is within AWS's default quota of 60 rules in a security group, even while all are replaced.
+const maxControlPlaneNodes = 25
 
 func (s *controlPlaneSettings) readMachines(r *inputs.Reader, args *ControlPlaneArgs) {
 	tags := tagSet{}.with("kubetier:cluster", s.clusterName.V, s.clusterName).with("kubetier:tier", string(firewall.ControlPlane))
@@ -82,7 +104,10 @@ func (s *controlPlaneSettings) readMachines(r *inputs.Reader, args *ControlPlane
 	switch count := len(s.nodes); {
 	case count == 0 && args.Nodes != nil:
 		r.Fail("nodes", nil, "is empty; give at least one, such as a: {zone: eu-west-1a}")
-	case count%2 == 0 && args.Etcd == nil:
+	case count > maxControlPlaneNodes:
+		r.Fail("nodes", nil, "has %d machines; give at most %d", count, maxControlPlaneNodes)
+		s.nodes = nil
+	case count > 0 && count%2 == 0 && args.Etcd == nil:
 		r.Warn("nodes", "stacked etcd with %d members survives no more failures than with %d; use an odd number, or an EtcdTier", count, count-1)
 	}
 	scheduling := r.Bool("allowScheduling", args.AllowScheduling)
@@ -134,19 +159,16 @@ const (
 )
 
 func (s *controlPlaneSettings) readPodNetwork(r *inputs.Reader, args *ControlPlaneArgs) {
-	s.podCIDR = r.String("podCidr", args.PodCidr).Check(names.CIDR)
-	s.serviceCIDR = r.String("serviceCidr", args.ServiceCidr).Check(names.CIDR).Check(func(cidr string) (string, error) {
+	s.podCIDR = r.String("podCidr", args.PodCidr).Check(names.Routable)
+	s.serviceCIDR = r.String("serviceCidr", args.ServiceCidr).Check(names.Routable).Check(func(cidr string) (string, error) {
 		if bits := netip.MustParsePrefix(cidr).Bits(); bits < largestServiceCIDR || bits > smallestServiceCIDR {
 			return "", fmt.Errorf("has a size that Kubernetes cannot use; use /%d to /%d", largestServiceCIDR, smallestServiceCIDR)
 		}
 		return cidr, nil
 	})
-	refuseOverlap(s.serviceCIDR, s.podCIDR)
-	if args.Network != nil {
-		vpc := r.String("network.cidr", args.Network.Cidr).Check(names.CIDR)
-		refuseOverlap(s.podCIDR, vpc)
-		refuseOverlap(s.serviceCIDR, vpc)
-	}
+	vpc := args.Network.readRange(r)
+	refuseOverlap(s.serviceCIDR, s.podCIDR, vpc)
+	refuseOverlap(s.podCIDR, vpc)
 
 	allocate, proxy := r.Bool("allocateNodeCidrs", args.AllocateNodeCidrs), r.Bool("kubeProxy", args.KubeProxy)
 	s.maskSize = r.Int("nodeCidrMaskSize", args.NodeCidrMaskSize).Check(inputs.Between(8, 28))
@@ -155,6 +177,8 @@ func (s *controlPlaneSettings) readPodNetwork(r *inputs.Reader, args *ControlPla
 			s.maskSize.Fail("does not divide podCidr, a /%d, among nodes; use %d to %d, or another podCidr", bits, bits+1, bits+maxNodeCIDRBits)
 		}
 	}
+	s.allocate = allocate
+	s.checkRoom(len(s.nodes))
 	for _, needed := range []inputs.Value[bool]{allocate, proxy} {
 		if args.Cni == "flannel" && needed.Known() && !needed.V {
 			needed.Fail("does not work with flannel; leave it on, or set cni to none and install a CNI that does without it")
@@ -168,9 +192,31 @@ func (s *controlPlaneSettings) readPodNetwork(r *inputs.Reader, args *ControlPla
 	s.configure(s.podCIDR, s.serviceCIDR, s.maskSize, allocate, proxy)
 }
 
-func refuseOverlap(cidr, other inputs.Value[string]) {
-	if cidr.Known() && other.Known() && netip.MustParsePrefix(cidr.V).Overlaps(netip.MustParsePrefix(other.V)) {
-		cidr.Fail("overlaps %s; choose ranges that are apart", other.Path)
+func refuseOverlap(cidr inputs.Value[string], others ...inputs.Value[string]) {
+	var overlapped []string
+	for _, other := range others {
+		if cidr.Known() && other.Known() && netip.MustParsePrefix(cidr.V).Overlaps(netip.MustParsePrefix(other.V)) {
+			overlapped = append(overlapped, other.Path)
+		}
+	}
+	if len(overlapped) > 0 {
+		cidr.Fail("overlaps %s; choose ranges that are apart", strings.Join(overlapped, " and "))
+	}
+}
+
+// room returns how many nodes can get a part of the pod range, if that is known.
+func (s *controlPlaneSettings) room() (nodes int, known bool) {
+	if !s.allocate.V || !s.maskSize.Known() || !s.podCIDR.Known() {
+		return 0, false
+	}
+	return 1 << (s.maskSize.V - netip.MustParsePrefix(s.podCIDR.V).Bits()), true
+}
+
+// checkRoom refuses a pod range that leaves some of the nodes without a part of it.
+func (s *controlPlaneSettings) checkRoom(nodes int) {
+	if room, known := s.room(); known && nodes > room {
+		s.podCIDR.Fail("has room for %d nodes at a nodeCidrMaskSize of %d, and there are %d; use a /%d, which also holds their replacements, or a higher nodeCidrMaskSize",
+			room, s.maskSize.V, nodes, s.maskSize.V-bits.Len(uint(2*nodes-1)))
 	}
 }
 

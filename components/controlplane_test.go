@@ -164,7 +164,7 @@ func TestClusterMistakesShowInTheFirstPreview(t *testing.T) {
 		{"", "kubernetesVersion: 1.35.0", "upgrade the control plane first"},
 		{"", "drain: {batchSize: 0}", "drain.batchSize: 0 is out of range"},
 		{"", "configPatches: [{machine: {nodeTaints: {a: NoSchedule}}}]", "configPatches[0]: sets machine.nodeTaints"},
-		{"", "configPatches: [{machine: {sysctls: {a: " + strings.Repeat("x", 17000) + "}}}]", "EC2 takes 16384"},
+		{"", "configPatches: [{machine: {sysctls: {a: " + noise(30000) + "}}}]", "EC2 takes 16384"},
 	} {
 		if _, err := runCluster(true, test.controlPlane, test.workers); err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "mistakes") {
 			t.Errorf("%.100s%.100s:\ngot %.300v\nwant the one mistake %q", test.controlPlane, test.workers, err, test.want)

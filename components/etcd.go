@@ -91,7 +91,7 @@ type etcdBuilder struct {
 func NewEtcdTier(ctx *pulumi.Context, name string, args *EtcdTierArgs, opts ...pulumi.ResourceOption) (*EtcdTier, error) {
 	r := newReader(ctx, "EtcdTier", name)
 	t := &etcdBuilder{
-		etcdSpec: readEtcdSpec(r, name, inputs.Prepare(r, args)), out: &EtcdTier{Members: map[string]EtcdMember{}},
+		etcdSpec: readEtcdSpec(r, name, inputs.Prepare(r, args), newCatalog(ctx, opts)), out: &EtcdTier{Members: map[string]EtcdMember{}},
 		instances: map[string]*ec2.Instance{}, wanted: map[string]pulumi.Map{},
 	}
 	var err error

@@ -84,7 +84,7 @@ func (t *etcdBuilder) storage() (err error) {
 
 // ownBucket makes a versioned bucket and returns its name. It stays, with its settings, when the tier goes.
 func (t *etcdBuilder) ownBucket() (pulumi.StringOutput, error) {
-	name, yes := names.Short(50, t.builder.name, "etcd-backups"), pulumi.Bool(true)
+	name, yes := names.Bucket(50, t.builder.name, "etcd-backups"), pulumi.Bool(true)
 	opts := t.options()
 	if !t.backups.disposable {
 		opts = t.options(pulumi.RetainOnDelete(true))

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -40,7 +39,9 @@ type etcdNodeSpec struct {
 	zone, image, checksum inputs.Value[string]
 }
 
-func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
+func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs, offers *catalog) etcdSpec {
+	args.Network = args.Network.tidy(r, "network")
+	args.Network.readRange(r)
 	archive := args.Archive
 	if archive == nil {
 		archive = &EtcdArchive{}
@@ -54,8 +55,8 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 		deadline:        r.String("deadline", args.Deadline).Check(names.Duration),
 		spread:          r.String("retrySpread", args.RetrySpread).Check(names.Duration),
 		monitoring:      r.String("monitoringSecurityGroupId", args.MonitoringSecurityGroupID).Check(names.ID("sg")),
-		adminCidrs:      inputs.Each(readCIDRs(r, "adminCidrs", args.AdminCidrs), notEveryone),
-		clientCidrs:     inputs.Each(readCIDRs(r, "clientCidrs", args.ClientCidrs), notEveryone),
+		adminCidrs:      readCIDRs(r, "adminCidrs", args.AdminCidrs, notEveryone),
+		clientCidrs:     readCIDRs(r, "clientCidrs", args.ClientCidrs, notEveryone),
 		quotaMib:        r.Int("quotaMib", args.QuotaMib).Check(inputs.Between(1, 64<<10)),
 		defragmentMib:   r.Int("defragmentMib", args.DefragmentMib).Check(inputs.Between(0, 64<<10)),
 		certificateDays: r.Int("certificateDays", args.CertificateDays).Check(inputs.Between(1, 3650)),
@@ -72,6 +73,7 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 	own := tagSet{}.with("kubetier:cluster", s.name.V, s.name).with("kubetier:tier", "etcd")
 	group := readHardware(r, "", args.InstanceType, args.Disk, args.Tags, hardware{tags: own})
 	s.tierTags = group.tags
+	s.tierTags.checkForRole(r)
 	image := r.String("image", args.Image).Check(names.ID("ami"))
 	sums := inputs.Entries(r.StringMap("archive.sha256", archive.Sha256), checksumEntry)
 	for _, key := range inputs.Keys(args.Nodes) {
@@ -83,6 +85,7 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 			zone:     args.Network.readZone(r, path+"zone", node.Zone, s.public),
 			image:    r.String(path+"image", node.Image).Check(names.ID("ami")).Or(image),
 		}
+		offers.checkImage(r, n.image, n.instanceType)
 		n.checksum = s.checksum(r, n, sums)
 		// The database, a snapshot of it, a restore and the data set aside can all be there at once.
 		if need := 4*s.quotaMib.V/1024 + 2; s.quotaMib.Known() && n.size.Known() && n.size.V < need {
@@ -101,7 +104,7 @@ func readEtcdSpec(r *inputs.Reader, name string, args *EtcdTierArgs) etcdSpec {
 
 // notEveryone refuses ranges so wide that they are the internet in one piece or a few.
 func notEveryone(cidr string) (string, error) {
-	if netip.MustParsePrefix(cidr).Bits() < 8 {
+	if names.Internet(cidr) {
 		return "", errors.New("opens etcd to the internet; give only the ranges that you work from")
 	}
 	return cidr, nil
@@ -139,11 +142,7 @@ func (s etcdSpec) checksum(r *inputs.Reader, n etcdNodeSpec, sums inputs.Value[m
 }
 
 func readTuning(given inputs.Value[map[string]string], version inputs.Value[string]) inputs.Value[map[string]string] {
-	clean := map[string]string{}
-	for name, value := range given.V {
-		clean[strings.TrimLeft(strings.TrimSpace(name), "-")] = strings.TrimSpace(value)
-	}
-	given.V = clean
+	given = inputs.Trimmed(given, func(name string) string { return strings.TrimLeft(strings.TrimSpace(name), "-") })
 	if !version.Known() {
 		return given
 	}

@@ -80,8 +80,8 @@ func (b *builder) allow(target peer, sources ...peer) ([]pulumi.Resource, error)
 const maxCIDRs = 15
 
 // readCIDRs checks a list of ranges that a rule will admit.
-func readCIDRs(r *inputs.Reader, path string, in pulumi.StringArrayInput) inputs.Value[[]string] {
-	cidrs := inputs.Each(r.Strings(path, in), names.CIDR)
+func readCIDRs(r *inputs.Reader, path string, in pulumi.StringArrayInput, more ...func(string) (string, error)) inputs.Value[[]string] {
+	cidrs := inputs.Each(r.Strings(path, in), append([]func(string) (string, error){names.CIDR}, more...)...)
 	if cidrs.Known() && (len(cidrs.V) == 0 || len(cidrs.V) > maxCIDRs) {
 		cidrs.Fail("has %d ranges; give 1 to %d, such as 203.0.113.0/24", len(cidrs.V), maxCIDRs)
 	}

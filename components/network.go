@@ -47,6 +47,7 @@ type networkBuilder struct {
 	out          *Network
 	cidr, domain inputs.Value[string]
 	zones        []string
+	userTags     tagSet
 	natPerZone   bool
 
 	publicRoutes    *ec2.RouteTable
@@ -59,34 +60,43 @@ type networkBuilder struct {
 // NewNetwork makes a Network.
 func NewNetwork(ctx *pulumi.Context, name string, args *NetworkArgs, opts ...pulumi.ResourceOption) (*Network, error) {
 	r := newReader(ctx, "Network", name)
-	args = inputs.Prepare(r, args)
-	n := &networkBuilder{
-		out:        &Network{},
-		cidr:       r.String("cidr", args.Cidr).Check(names.CIDR).Check(subnets.CheckRange),
-		domain:     r.String("domain", args.Domain).Check(privateDomain),
-		zones:      readZones(r, args.Zones),
-		natPerZone: args.Nat == "perZone",
-		public:     pulumi.StringMap{}, private: pulumi.StringMap{}, gateways: map[string]*ec2.NatGateway{},
-	}
+	n := readNetwork(r, args, newCatalog(ctx, opts))
 	var err error
-	if n.builder, err = begin(ctx, r, "Network", name, n.out, readTags(r, "tags", args.Tags, tagSet{}), opts); err != nil {
+	if n.builder, err = begin(ctx, r, "Network", name, n.out, n.userTags, opts); err != nil {
 		return nil, err
 	}
 	return n.out, n.run(n.vpc, n.publicSubnets, n.natGateways, n.privateSubnets, n.dns)
 }
 
-func readZones(r *inputs.Reader, given []string) []string {
-	zones := inputs.Each(inputs.Each(inputs.Plain(r, "zones", given), names.Zone), subnets.CheckZone)
+func readNetwork(r *inputs.Reader, args *NetworkArgs, offers *catalog) *networkBuilder {
+	args = inputs.Prepare(r, args)
+	return &networkBuilder{
+		out:        &Network{},
+		cidr:       r.String("cidr", args.Cidr).Check(names.Routable).Check(subnets.CheckRange),
+		domain:     r.String("domain", args.Domain).Check(privateDomain),
+		zones:      readZones(r, args.Zones, offers),
+		userTags:   readTags(r, "tags", args.Tags, tagSet{}),
+		natPerZone: args.Nat == "perZone",
+		public:     pulumi.StringMap{}, private: pulumi.StringMap{}, gateways: map[string]*ec2.NatGateway{},
+	}
+}
+
+// region returns the region of a checked zone.
+func region(zone string) string { return zone[:len(zone)-1] }
+
+// readZones returns nil if there is a mistake.
+func readZones(r *inputs.Reader, given []string, offers *catalog) []string {
+	zones := inputs.Each(inputs.Plain(r, "zones", given), names.Zone, subnets.CheckZone, offers.zoneCheck())
 	if !zones.Known() {
 		return nil
 	}
 	if len(zones.V) == 0 {
 		zones.Fail("is empty; give at least one zone, such as eu-west-1a")
 	}
-	region := func(zone string) string { return zone[:len(zone)-1] }
 	for _, zone := range zones.V {
 		if region(zone) != region(zones.V[0]) {
 			zones.Fail("spans regions; give zones of one region")
+			return nil
 		}
 	}
 	return slices.Sorted(slices.Values(zones.V))

@@ -24,6 +24,9 @@ type NetworkRef struct {
 	Subnets map[string]ZoneSubnets `pulumi:"subnets"`
 	// Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
 	EgressIps pulumi.StringArrayInput `pulumi:"egressIps,optional"`
+
+	// anyZone marks the stand-in for a network whose zones could not be read.
+	anyZone bool
 }
 
 // ZoneSubnets are the subnets of one availability zone.
@@ -40,6 +43,38 @@ func (n *NetworkRef) Output(ctx *pulumi.Context) pulumi.MapOutput { return input
 // ReadNetworkRef reads a NetworkRef that another stack exported.
 func ReadNetworkRef(ctx *pulumi.Context, exported pulumi.Input) (*NetworkRef, error) {
 	return readRef[NetworkRef](ctx, "NetworkRef", exported)
+}
+
+// tidy returns a copy without the stray spaces and capitals of one that was written by hand. It waits for nothing,
+// so the IDs of a network that is still being made hold nothing up. n may be nil.
+func (n *NetworkRef) tidy(r *inputs.Reader, path string) *NetworkRef {
+	if n == nil {
+		return nil
+	}
+	trim := func(in pulumi.StringInput) pulumi.StringInput {
+		if in == nil {
+			return nil
+		}
+		return in.ToStringOutput().ApplyT(strings.TrimSpace).(pulumi.StringOutput)
+	}
+	tidy := *n
+	tidy.VpcID, tidy.Cidr, tidy.PrivateZoneID, tidy.Subnets = trim(n.VpcID), trim(n.Cidr), trim(n.PrivateZoneID), map[string]ZoneSubnets{}
+	for _, key := range inputs.Keys(n.Subnets) {
+		zone := strings.ToLower(strings.TrimSpace(key))
+		if _, twice := tidy.Subnets[zone]; twice {
+			r.Fail(path+".subnets", zone, "is there in two spellings; keep one")
+		}
+		tidy.Subnets[zone] = ZoneSubnets{PrivateID: trim(n.Subnets[key].PrivateID), PublicID: trim(n.Subnets[key].PublicID)}
+	}
+	return &tidy
+}
+
+// readRange returns the VPC's range. n may be nil.
+func (n *NetworkRef) readRange(r *inputs.Reader) inputs.Value[string] {
+	if n == nil {
+		return r.String("network.cidr", nil)
+	}
+	return r.String("network.cidr", n.Cidr).Check(names.Routable)
 }
 
 // subnet returns the subnet for a machine in a zone that readZone has accepted.
@@ -70,7 +105,7 @@ func (n *NetworkRef) balancerSubnets(public bool) pulumi.StringArray {
 // readZone checks that a node's zone has the subnet that the node needs. n may be nil.
 func (n *NetworkRef) readZone(r *inputs.Reader, path string, in pulumi.StringInput, public bool) inputs.Value[string] {
 	return r.String(path, in).Check(names.Zone).Check(func(zone string) (string, error) {
-		if n == nil {
+		if n == nil || n.anyZone {
 			return zone, nil
 		}
 		subnets, ok := n.Subnets[zone]

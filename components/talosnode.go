@@ -13,9 +13,6 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
-// talosImageOwner is the AWS account that publishes the official Talos images.
-const talosImageOwner = "540036508848"
-
 // TalosMachine says where one control-plane machine or worker is.
 type TalosMachine struct {
 	// ID of the EC2 instance.
@@ -42,8 +39,12 @@ func readTalosNode(r *inputs.Reader, path string, args TalosNode, base talosNode
 	node := talosNode{
 		hardware: readHardware(r, path, args.InstanceType, args.Disk, args.Tags, base.hardware),
 		image:    r.String(path+"image", args.Image).Check(names.ID("ami")).Or(base.image),
-		patches:  slices.Clone(base.patches),
+		patches:  slices.Clip(base.patches),
 		patched:  inputs.From(base.patched, patches),
+	}
+	if len(patches.V) > talosconfig.MaxPatches {
+		r.Fail(patches.Path, nil, "has %d patches; give at most %d, with several documents in each if need be", len(patches.V), talosconfig.MaxPatches)
+		return node
 	}
 	for i, text := range patches.V {
 		node.patches = append(node.patches, talosconfig.Patch{Path: fmt.Sprintf("%s[%d]", patches.Path, i), Text: text})
@@ -52,9 +53,11 @@ func readTalosNode(r *inputs.Reader, path string, args TalosNode, base talosNode
 }
 
 func readTalosNodes(r *inputs.Reader, given map[string]TalosNode, group talosNode, network *NetworkRef, public bool) []talosNode {
-	var nodes []talosNode
+	nodes := make([]talosNode, 0, len(given))
 	for _, key := range inputs.Keys(given) {
-		inputs.Plain(r, "nodes", key).Check(names.Label)
+		if _, err := names.Label(key); err != nil {
+			r.Fail("nodes", key, "%v", err)
+		}
 		path := "nodes." + key + "."
 		node := readTalosNode(r, path, given[key], group)
 		node.key, node.zone = key, network.readZone(r, path+"zone", given[key].Zone, public)
@@ -65,14 +68,16 @@ func readTalosNodes(r *inputs.Reader, given map[string]TalosNode, group talosNod
 
 // failConfig records why a node's machine config cannot be made. A secret patch's reason could quote it.
 func (n talosNode) failConfig(r *inputs.Reader, err error) {
-	patch, ok := errors.AsType[*talosconfig.PatchError](err)
-	switch {
-	case !ok:
+	patches, ok := errors.AsType[talosconfig.PatchErrors](err)
+	if !ok {
 		r.Fail("nodes."+n.key, nil, "%v", err)
-	case n.patched.Secret && patch.MayQuote:
-		r.Fail(patch.Path, nil, "is refused by Talos, in words that could quote a secret; try it with `talosctl machineconfig patch` and `talosctl validate`")
-	default:
-		r.Fail(patch.Path, nil, "%s", patch.Reason)
+	}
+	for _, patch := range patches {
+		if n.patched.Secret && patch.MayQuote {
+			r.Fail(patch.Path, nil, "is refused by Talos, in words that could quote a secret; try it with `talosctl machineconfig patch` and `talosctl validate`")
+		} else {
+			r.Fail(patch.Path, nil, "%s", patch.Reason)
+		}
 	}
 }
 
@@ -90,6 +95,8 @@ type talosFleet struct {
 	profile pulumi.StringInput
 	extra   inputs.Value[[]string]
 	images  map[string]pulumi.StringOutput
+	// launchGroups is the security groups, which all the machines share.
+	launchGroups pulumi.StringArrayInput
 	// settings replace the machines when they change.
 	settings map[string]any
 }
@@ -106,10 +113,13 @@ func readExtraGroups(r *inputs.Reader, in pulumi.StringArrayInput) inputs.Value[
 }
 
 func (f *talosFleet) launch(b *builder, node talosNode, title string, group pulumi.StringInput, userData pulumi.StringPtrInput, opts ...pulumi.ResourceOption) (*ec2.Instance, error) {
+	if f.launchGroups == nil {
+		f.launchGroups = f.groups(group)
+	}
 	m := machine{
 		hardware: node.hardware, key: node.key, title: title, spec: node.fingerprint(f.settings),
 		image: f.image(b, node), subnet: f.network.subnet(node.zone, f.public), public: f.public, userData: userData,
-		groups: f.groups(group),
+		groups: f.launchGroups,
 	}
 	if f.profile != nil {
 		m.profile = f.profile.ToStringOutput()
@@ -124,7 +134,29 @@ func (f *talosFleet) groups(own pulumi.StringInput) pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// image returns a node's AMI. An official one is named after its release, so it changes only with talosVersion.
+// findImages checks that each node's image exists and suits its instance type.
+func (f *talosFleet) findImages(r *inputs.Reader, offers *catalog, nodes []talosNode) {
+	for _, node := range nodes {
+		if node.image.Set {
+			offers.checkImage(r, node.image, node.instanceType)
+		} else if f.version.Known() && node.zone.Known() && node.instanceType.Known() {
+			name := f.imageName(node)
+			if found := offers.image(talosImageOwner, "name", name); found.missing {
+				f.version.Fail("has no official image for %s in %s; use a release that exists, or set image. Check too that the AWS provider is for that region",
+					node.architecture(), region(node.zone.V))
+			} else if _, noted := f.images[name]; !noted && found.id != "" {
+				f.images[name] = pulumi.String(found.id).ToStringOutput()
+			}
+		}
+	}
+}
+
+// imageName is the name of a node's official AMI. It holds the release, so the AMI changes only with talosVersion.
+func (f *talosFleet) imageName(node talosNode) string {
+	return fmt.Sprintf("talos-%s-%s-%s", talosconfig.Tag(f.version.V), region(node.zone.V), node.architecture())
+}
+
+// image returns a node's AMI.
 func (f *talosFleet) image(b *builder, node talosNode) pulumi.StringOutput {
 	if node.image.Set {
 		return node.image.AsString(node.image.V)
@@ -132,8 +164,7 @@ func (f *talosFleet) image(b *builder, node talosNode) pulumi.StringOutput {
 	if origin := inputs.From(f.version, node.zone, node.instanceType); origin.Unknown {
 		return origin.AsString("")
 	}
-	region := node.zone.V[:len(node.zone.V)-1]
-	name := fmt.Sprintf("talos-%s-%s-%s", talosconfig.Tag(f.version.V), region, node.architecture())
+	name := f.imageName(node)
 	if _, found := f.images[name]; !found {
 		f.images[name] = b.image(talosImageOwner, pulumi.String(name))
 	}

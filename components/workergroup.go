@@ -1,11 +1,6 @@
 package components
 
 import (
-	"encoding/base64"
-	"errors"
-	"maps"
-	"strings"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -98,14 +93,7 @@ type workerBuilder struct {
 // NewWorkerGroup makes a WorkerGroup. The deployment goes on once every worker has registered.
 func NewWorkerGroup(ctx *pulumi.Context, name string, args *WorkerGroupArgs, opts ...pulumi.ResourceOption) (*WorkerGroup, error) {
 	r := newReader(ctx, "WorkerGroup", name)
-	args = inputs.Prepare(r, args)
-	w := &workerBuilder{cluster: args.Cluster, out: &WorkerGroup{Machines: map[string]TalosMachine{}}}
-	if w.cluster == nil {
-		w.cluster = &ClusterRef{}
-	}
-	w.readMachines(r, name, args)
-	w.readConfigs(r, args)
-	w.readDrain(r, inputs.Prepare(r, args.Drain))
+	w := readWorkerGroup(r, name, args, newCatalog(ctx, opts))
 	var err error
 	if w.builder, err = begin(ctx, r, "WorkerGroup", name, w.out, w.group.tags, opts); err != nil {
 		return nil, err
@@ -116,9 +104,22 @@ func NewWorkerGroup(ctx *pulumi.Context, name string, args *WorkerGroupArgs, opt
 	return w.out, w.run(w.machines)
 }
 
+func readWorkerGroup(r *inputs.Reader, name string, args *WorkerGroupArgs, offers *catalog) *workerBuilder {
+	args = inputs.Prepare(r, args)
+	w := &workerBuilder{cluster: args.Cluster, out: &WorkerGroup{Machines: map[string]TalosMachine{}}}
+	if w.cluster == nil {
+		w.cluster = &ClusterRef{}
+	}
+	w.readMachines(r, name, args)
+	w.readConfigs(r, args)
+	w.readDrain(r, inputs.Prepare(r, args.Drain))
+	w.findImages(r, offers, w.nodes)
+	return w
+}
+
 func (w *workerBuilder) readMachines(r *inputs.Reader, name string, args *WorkerGroupArgs) {
 	w.talosFleet = talosFleet{
-		network: w.cluster.Network, profile: args.InstanceProfile,
+		network: w.cluster.Network.tidy(r, "cluster.network"), profile: args.InstanceProfile,
 		extra: readExtraGroups(r, args.SecurityGroupIDs), images: map[string]pulumi.StringOutput{},
 	}
 	w.groupName = r.String("name", args.Name).Default(name).Check(names.Label)
@@ -134,63 +135,6 @@ func (w *workerBuilder) readMachines(r *inputs.Reader, name string, args *Worker
 	w.readPool(r, args)
 }
 
-// maxUserData is EC2's limit, before base64.
-const maxUserData = 16384
-
-func (w *workerBuilder) readConfigs(r *inputs.Reader, args *WorkerGroupArgs) {
-	server := r.String("cluster.kubernetesVersion", w.cluster.KubernetesVersion).Check(names.Version)
-	var kubelet inputs.Value[string]
-	w.version, kubelet = readVersions(
-		r.String("talosVersion", args.TalosVersion).Or(r.String("cluster.talosVersion", w.cluster.TalosVersion)),
-		r.String("kubernetesVersion", args.KubernetesVersion).Or(server))
-	if server.Known() {
-		kubelet = kubelet.Check(func(v string) (string, error) { return v, talosconfig.CheckKubeletSkew(v, server.V) })
-	}
-	w.labels = inputs.Entries(r.StringMap("labels", args.Labels), checkWorkerLabel)
-	taints := inputs.Each(r.Strings("taints", args.Taints), talosconfig.CleanTaint).Check(talosconfig.CheckTaints)
-	if w.pool != nil {
-		w.readPoolTags(r, taints)
-	}
-	join := r.Text("cluster.joinConfig", w.cluster.JoinConfig)
-
-	config := talosconfig.Worker{JoinConfig: join.V, KubernetesVersion: kubelet.V, Taints: taints.V}
-	labels := w.labels.V
-	// With stand-ins for what does not exist yet, or is wrong, the first preview still finds bad patches.
-	if r.Err() != nil || inputs.From(join, kubelet).Unknown {
-		cluster := talosconfig.PlaceholderCluster(kubelet.V)
-		cluster.CloudController = w.awsClusterID.Set
-		text, _ := cluster.JoinConfig() // Fixed values always encode.
-		config, labels = talosconfig.Worker{JoinConfig: text, KubernetesVersion: cluster.KubernetesVersion}, nil
-	}
-	w.userData = map[string]pulumi.StringOutput{}
-	for _, node := range w.nodes {
-		config.Labels = map[string]string{talosconfig.GroupLabel: "", talosconfig.NodeLabel: ""}
-		if w.pool != nil && w.groupName.Known() {
-			config.Labels = map[string]string{talosconfig.GroupLabel: w.groupName.V}
-		} else if w.groupName.Known() && node.zone.Known() {
-			config.Labels = talosconfig.WorkerLabels(w.groupName.V, node.key, node.zone.V)
-		}
-		maps.Copy(config.Labels, labels)
-		config.Patches = node.patches
-		text, err := config.Render()
-		if err != nil && !node.patched.Unknown {
-			node.failConfig(r, err)
-		} else if len(text) > maxUserData {
-			r.Fail("configPatches", nil, "make a machine config of %d bytes, and EC2 takes %d of user data; move large files into an image or a DaemonSet", len(text), maxUserData)
-		}
-		origin := inputs.From(join, kubelet, w.labels, taints, w.groupName, node.zone, node.patched)
-		origin.Secret = true
-		w.userData[node.key] = origin.AsString(base64.StdEncoding.EncodeToString([]byte(text)))
-	}
-}
-
-func checkWorkerLabel(key, value string) error {
-	if strings.HasPrefix(key, "kubetier/") || key == "node-role.kubernetes.io/control-plane" {
-		return errors.New("has a reserved key; use one other than kubetier/* and node-role.kubernetes.io/control-plane")
-	}
-	return talosconfig.CheckLabel(key, value)
-}
-
 func (w *workerBuilder) readDrain(r *inputs.Reader, args *Drain) {
 	size := r.Int("drain.batchSize", args.BatchSize).Check(inputs.Between(1, 1000))
 	deadline := r.String("drain.deadline", args.Deadline).Check(names.Duration)
@@ -199,6 +143,9 @@ func (w *workerBuilder) readDrain(r *inputs.Reader, args *Drain) {
 
 func (w *workerBuilder) machines() error {
 	nodeNames := pulumi.StringMap{}
+	group, deadline := w.groupName.AsString(w.groupName.V), w.deadline.AsString(w.deadline.V)
+	labels, api := w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)), w.api()
+	opts := append(w.undrainedWithCluster(), replaceable)
 	for _, node := range w.nodes {
 		title := w.clusterName.V + "-" + w.groupName.V + "-" + node.key
 		instance, err := w.launch(w.builder, node, title, w.cluster.WorkerSecurityGroupID, w.userData[node.key])
@@ -211,12 +158,9 @@ func (w *workerBuilder) machines() error {
 			Name pulumi.StringOutput `pulumi:"name"`
 		}
 		err = w.custom(worker.NodeToken, w.child(node.key), pulumi.Map{
-			"instanceId": m.InstanceID, "privateIp": m.PrivateIP,
-			"group": w.groupName.AsString(w.groupName.V), "key": pulumi.String(node.key),
-			"labels":   w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)),
-			"api":      w.api(),
-			"deadline": w.deadline.AsString(w.deadline.V), "drain": w.drain,
-		}, &registered, append(w.undrainedWithCluster(), replaceable)...)
+			"instanceId": m.InstanceID, "privateIp": m.PrivateIP, "group": group, "key": pulumi.String(node.key),
+			"labels": labels, "api": api, "deadline": deadline, "drain": w.drain,
+		}, &registered, opts...)
 		if err != nil {
 			return err
 		}

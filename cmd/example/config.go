@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/kubetier/pulumi-kubetier/components"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/names"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
@@ -43,31 +45,15 @@ func readConfig(ctx *pulumi.Context) (*config, error) {
 	}
 	c, r := &config{}, inputs.NewReader(ctx, configKey)
 	r.Decode(raw, c)
-	if c.Name == "" {
-		r.Fail("name", nil, "is required; set it")
-	}
-	if (c.Network == nil) == (c.ExistingNetwork == nil) {
-		r.Fail("network", nil, "give either network or existingNetwork")
-	}
-	if c.ControlPlane == nil && (c.Etcd == nil || len(c.WorkerGroups) > 0) {
-		r.Fail("controlPlane", nil, "is required, unless the stack is an etcd tier alone; set it")
-	}
-	if c.Events != nil && (c.Etcd == nil || c.ControlPlane == nil) {
-		r.Fail("events", nil, "needs etcd and controlPlane; set both, or take it out")
-	}
-	for _, name := range inputs.Keys(c.WorkerGroups) {
-		if c.WorkerGroups[name] == nil {
-			r.Fail("workerGroups."+name, nil, "is empty; give it nodes, or take it out")
-		}
-	}
-	if err := r.Err(); err != nil {
-		return nil, err
-	}
+	c.Name = strings.TrimSpace(c.Name)
+	c.checkParts(r)
+	inFile := c.paths(r)
 	c.share()
 	if ctx.IsConfigSecret(configKey) {
 		c.conceal()
 	}
-	return c, nil
+	r.Adopt(c.outline().Check(ctx), inFile)
+	return c, r.Err()
 }
 
 // share hands the keys at the top to the parts.
@@ -79,6 +65,10 @@ func (c *config) share() {
 		if e != nil {
 			e.Access, e.AdminCidrs, e.Tags = cmp.Or(e.Access, c.Access), or(e.AdminCidrs, c.AdminCidrs), c.tagsWith(e.Tags)
 		}
+	}
+	// A long name leaves no room for the ending in a DNS label of ours.
+	if name := c.Name + "-events"; c.Events != nil && c.Events.Name == nil && len(name) > names.MaxLabel {
+		c.Events.Name = pulumi.String(names.Short(names.MaxLabel, name))
 	}
 	if p := c.ControlPlane; p != nil {
 		p.Access, p.AdminCidrs, p.Tags = cmp.Or(p.Access, c.Access), or(p.AdminCidrs, c.AdminCidrs), c.tagsWith(p.Tags)
