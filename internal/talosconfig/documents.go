@@ -89,7 +89,7 @@ func expand(node *yaml.Node) *yaml.Node {
 		switch key, value := pair[0], pair[1]; {
 		case key.ShortTag() == "!!merge" && value.Kind == yaml.MappingNode:
 			merged = append(merged, value.Content...)
-		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode && allMappings(value.Content):
 			for _, mapping := range value.Content {
 				merged = append(merged, mapping.Content...)
 			}
@@ -104,6 +104,10 @@ func expand(node *yaml.Node) *yaml.Node {
 	}
 	plain.Content = own
 	return plain
+}
+
+func allMappings(nodes []*yaml.Node) bool {
+	return !slices.ContainsFunc(nodes, func(node *yaml.Node) bool { return node.Kind != yaml.MappingNode })
 }
 
 // CheckManifest says why Talos could not apply an inline manifest, if it could not. Its errors never quote the text.

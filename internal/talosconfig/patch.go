@@ -164,7 +164,7 @@ func applyPatch(cfg config.Provider, text string) (_ config.Provider, err error)
 // loadPatches gives Talos the text as it is, or failing that, one document at a time. Talos refuses aliases and a second
 // document of one kind, and of a list of operations it reads only the first document, even an empty one.
 func loadPatches(text string, documents []*yaml.Node) ([]configpatcher.Patch, error) {
-	if !slices.ContainsFunc(documents, func(document *yaml.Node) bool { return document.Kind != yaml.MappingNode }) {
+	if allMappings(documents) {
 		whole, err := configpatcher.LoadPatch([]byte(text))
 		if _, strategic := whole.(configpatcher.StrategicMergePatch); err == nil && strategic {
 			return []configpatcher.Patch{whole}, nil

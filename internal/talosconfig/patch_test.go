@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 )
@@ -155,6 +156,36 @@ func FuzzPatch(f *testing.F) {
 		} else if err == nil {
 			if _, err := configloader.NewFromBytes([]byte(config)); err != nil {
 				t.Errorf("a node could not read the config: %v", err)
+			}
+		}
+	})
+}
+
+// textKeys leaves out the mappings whose keys the decoder converts, which it does differently in a merge.
+func textKeys(node *yaml.Node) bool {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.ShortTag() != "!!str" || !textKeys(child) {
+			return false
+		}
+	}
+	return true
+}
+
+// Expanding a document keeps its meaning.
+func FuzzExpand(f *testing.F) {
+	f.Add("a: &a {x: 1, y: '2'}\nb: {<<: *a, y: [*a, 0o644, null]}\n---\nc: {<<: [{k: text}, {k: 2}]}")
+	f.Add("a: &a {x: 1}\nb: {<<: [*a, {x: 2, z: 3}]}\n")
+	f.Add("a: {<<: [[x]]}\nb: |\n  two\n  lines\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		documents, _ := parseBounded(text)
+		for _, document := range documents {
+			var want, got any
+			plain := expand(document)
+			if !textKeys(plain) || document.Decode(&want) != nil {
+				continue
+			}
+			if plain.Decode(&got) != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+				t.Errorf("got %v, want %v", got, want)
 			}
 		}
 	})
