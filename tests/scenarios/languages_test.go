@@ -51,10 +51,10 @@ func sameAsExample(t *testing.T, l *labtest.Lab) func(*testing.T, *harness.Proje
 	example := harness.Example(t, l, languageCluster(t))
 	want := example.Planned()
 	_, err := example.Configure(languageCluster(t).Set("adminCidrs", []string{mistakenCidr})).TryPreview()
-	if err == nil || !strings.Contains(err.Error(), `EtcdTier "demo"`) || len(want) < 30 {
+	if err == nil || !strings.Contains(err.Error(), "kubetier-example:cluster") || len(want) < 30 {
 		t.Fatalf("cmd/example plans %d resources, and for a mistake says: %v", len(want), err)
 	}
-	_, refusal, _ := strings.Cut(err.Error(), `EtcdTier "demo"`)
+	_, refusal, _ := strings.Cut(err.Error(), "kubetier-example:cluster")
 	refusal, _, _ = strings.Cut(refusal, "\n")
 
 	return func(t *testing.T, p *harness.Project) *harness.Stack {

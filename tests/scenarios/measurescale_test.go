@@ -25,7 +25,8 @@ func TestMeasureScale(t *testing.T) {
 			for n := range count {
 				nodes[harness.WorkerKey(n)] = map[string]any{"zone": "eu-west-1a"}
 			}
-			return harness.ExampleConfig(t).Set("etcd.backups.deleteOnDestroy", true).Set("workerGroups.general.nodes", nodes)
+			return harness.ExampleConfig(t).Set("etcd.backups.deleteOnDestroy", true).Set("controlPlane.podCidr", "10.244.0.0/14").
+				Set("workerGroups.general.nodes", nodes)
 		}
 		s := harness.Example(t, l, withWorkers(2))
 		up, state := s.Up(), s.State()
