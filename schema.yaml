@@ -104,13 +104,13 @@ types:
         description: The cluster's network.
       server:
         type: string
-        description: URL at which the deployer reaches the Kubernetes API.
+        description: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
       talosVersion:
         type: string
         description: The control plane's Talos release.
       workerSecurityGroupId:
         type: string
-        description: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        description: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
     type: object
     required:
       - name

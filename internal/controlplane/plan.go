@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,8 @@ type PlanOutputs struct {
 	Secrets string `json:"secrets" provider:"secret,stable"`
 	// FirstVersion is the Kubernetes version that the cluster was made with.
 	FirstVersion string `json:"firstVersion" provider:"stable"`
+	// LastTier is the last EtcdGroup. The plan can record an unlinking that is then refused, and the way back must stay open.
+	LastTier string `json:"lastTier"`
 }
 
 // Plan comes before everything else in a control plane and refuses the changes that a live cluster would not survive.
@@ -55,13 +58,14 @@ var Plan = provider.Resource[PlanInputs, PlanOutputs]{
 		} else if call.OldIn == nil {
 			return nil
 		}
-		return checkPlan(*call.OldIn, call.In, call.Known)
+		old := *call.OldIn
+		old.EtcdGroup = cmp.Or(old.EtcdGroup, call.Old.LastTier)
+		return checkPlan(old, call.In, call.Known)
 	},
 	Apply: func(_ context.Context, call *provider.Call[PlanInputs, PlanOutputs]) (*PlanOutputs, error) {
-		if call.Old != nil {
-			return call.Old, nil
-		}
-		return &PlanOutputs{Secrets: call.In.Secrets, FirstVersion: call.In.KubernetesVersion}, nil
+		out := cmp.Or(call.Old, &PlanOutputs{Secrets: call.In.Secrets, FirstVersion: call.In.KubernetesVersion})
+		out.LastTier = cmp.Or(call.In.EtcdGroup, out.LastTier)
+		return out, nil
 	},
 }
 
@@ -107,7 +111,7 @@ func checkLink(old, in PlanInputs, known func(...string) bool) error {
 	case !wasLinked && linked && in.Move == "":
 		return errors.New("etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; " +
 			"to move the data there, set move to in on a new EtcdTier")
-	case !wasLinked && in.Move == etcdtier.In && in.EtcdClusterID != "":
+	case !wasLinked && in.Move == etcdtier.In && in.EtcdClusterID != "" && in.EtcdGroup != old.EtcdGroup:
 		return errors.New("etcd: the tier already runs an etcd cluster, which the move would destroy; make a new EtcdTier that has move set to in from the start")
 	case old.Move == etcdtier.Out && !in.Stacked && in.Move == "":
 		return errors.New("etcd.move: the data has begun to leave the tier, which may be an empty etcd by now; remove the tier, or set move to in to go back")

@@ -591,11 +591,11 @@ type ClusterRef struct {
 	Name string `pulumi:"name"`
 	// The cluster's network.
 	Network NetworkRef `pulumi:"network"`
-	// URL at which the deployer reaches the Kubernetes API.
+	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 	Server string `pulumi:"server"`
 	// The control plane's Talos release.
 	TalosVersion string `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
 	WorkerSecurityGroupId string `pulumi:"workerSecurityGroupId"`
 }
 
@@ -630,11 +630,11 @@ type ClusterRefArgs struct {
 	Name pulumi.StringInput `pulumi:"name"`
 	// The cluster's network.
 	Network NetworkRefInput `pulumi:"network"`
-	// URL at which the deployer reaches the Kubernetes API.
+	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 	Server pulumi.StringInput `pulumi:"server"`
 	// The control plane's Talos release.
 	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
 	WorkerSecurityGroupId pulumi.StringInput `pulumi:"workerSecurityGroupId"`
 }
 
@@ -710,7 +710,7 @@ func (o ClusterRefOutput) Network() NetworkRefOutput {
 	return o.ApplyT(func(v ClusterRef) NetworkRef { return v.Network }).(NetworkRefOutput)
 }
 
-// URL at which the deployer reaches the Kubernetes API.
+// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 func (o ClusterRefOutput) Server() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.Server }).(pulumi.StringOutput)
 }
@@ -720,7 +720,7 @@ func (o ClusterRefOutput) TalosVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.TalosVersion }).(pulumi.StringOutput)
 }
 
-// ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
 func (o ClusterRefOutput) WorkerSecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.WorkerSecurityGroupId }).(pulumi.StringOutput)
 }

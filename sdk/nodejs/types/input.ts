@@ -112,7 +112,7 @@ export interface ClusterRefArgs {
      */
     network: pulumi.Input<inputs.NetworkRefArgs>;
     /**
-     * URL at which the deployer reaches the Kubernetes API.
+     * URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
      */
     server: pulumi.Input<string>;
     /**
@@ -120,7 +120,7 @@ export interface ClusterRefArgs {
      */
     talosVersion: pulumi.Input<string>;
     /**
-     * ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+     * ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
      */
     workerSecurityGroupId: pulumi.Input<string>;
 }

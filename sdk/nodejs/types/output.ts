@@ -49,7 +49,7 @@ export interface ClusterRef {
      */
     network: outputs.NetworkRef;
     /**
-     * URL at which the deployer reaches the Kubernetes API.
+     * URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
      */
     server: string;
     /**
@@ -57,7 +57,7 @@ export interface ClusterRef {
      */
     talosVersion: string;
     /**
-     * ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+     * ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
      */
     workerSecurityGroupId: string;
 }

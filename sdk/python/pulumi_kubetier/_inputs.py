@@ -310,7 +310,7 @@ class ClusterRefArgsDict(TypedDict):
     """
     server: pulumi.Input[_builtins.str]
     """
-    URL at which the deployer reaches the Kubernetes API.
+    URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
     """
     talos_version: pulumi.Input[_builtins.str]
     """
@@ -318,7 +318,7 @@ class ClusterRefArgsDict(TypedDict):
     """
     worker_security_group_id: pulumi.Input[_builtins.str]
     """
-    ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+    ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
     """
     aws_cluster_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -351,9 +351,9 @@ class ClusterRefArgs:
         :param pulumi.Input[_builtins.str] kubernetes_version: The control plane's Kubernetes release.
         :param pulumi.Input[_builtins.str] name: Name of the cluster.
         :param pulumi.Input['NetworkRefArgs'] network: The cluster's network.
-        :param pulumi.Input[_builtins.str] server: URL at which the deployer reaches the Kubernetes API.
+        :param pulumi.Input[_builtins.str] server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         :param pulumi.Input[_builtins.str] talos_version: The control plane's Talos release.
-        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
         :param pulumi.Input[_builtins.str] aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
@@ -470,7 +470,7 @@ class ClusterRefArgs:
     @pulumi.getter
     def server(self) -> pulumi.Input[_builtins.str]:
         """
-        URL at which the deployer reaches the Kubernetes API.
+        URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "server")
 
@@ -494,7 +494,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> pulumi.Input[_builtins.str]:
         """
-        ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
         """
         return pulumi.get(self, "worker_security_group_id")
 

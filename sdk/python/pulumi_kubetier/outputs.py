@@ -85,9 +85,9 @@ class ClusterRef(dict):
         :param _builtins.str kubernetes_version: The control plane's Kubernetes release.
         :param _builtins.str name: Name of the cluster.
         :param 'NetworkRef' network: The cluster's network.
-        :param _builtins.str server: URL at which the deployer reaches the Kubernetes API.
+        :param _builtins.str server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         :param _builtins.str talos_version: The control plane's Talos release.
-        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
         :param _builtins.str aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
@@ -172,7 +172,7 @@ class ClusterRef(dict):
     @pulumi.getter
     def server(self) -> _builtins.str:
         """
-        URL at which the deployer reaches the Kubernetes API.
+        URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "server")
 
@@ -188,7 +188,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> _builtins.str:
         """
-        ID of the security group that all workers share. Whatever uses it waits until the control plane is up to date.
+        ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
         """
         return pulumi.get(self, "worker_security_group_id")
 
