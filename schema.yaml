@@ -110,7 +110,7 @@ types:
         description: The control plane's Talos release.
       workerSecurityGroupId:
         type: string
-        description: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+        description: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
     type: object
     required:
       - name

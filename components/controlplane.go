@@ -203,12 +203,12 @@ func (c *controlPlaneBuilder) whenConverged(v pulumi.StringInput) pulumi.StringO
 	return pulumi.All(v, c.converged.URN(), c.installed.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
 }
 
-// whenWorkersMayBoot lets workers boot beside the control plane. Once the cluster has been upgraded they wait for it,
-// since no kubelet may be newer than an API server.
+// whenWorkersMayBoot lets a new cluster's workers boot beside the control plane. Later ones wait for it: no kubelet may be
+// newer than an API server, and if it fails, the workers that run must not be replaced.
 func (c *controlPlaneBuilder) whenWorkersMayBoot(v pulumi.StringInput) pulumi.StringOutput {
-	return c.anchor.FirstVersion.ApplyT(func(first string) pulumi.StringOutput {
-		if first == c.kubernetes.V {
-			return pulumi.All(v, c.record.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+	return pulumi.All(c.anchor.FirstVersion, c.runningIn(c.workers.group).Ids()).ApplyT(func(all []any) pulumi.StringOutput {
+		if all[0].(string) == c.kubernetes.V && len(all[1].([]string)) == 0 {
+			return inputs.After(v.ToStringOutput(), c.record)
 		}
 		return c.whenConverged(v)
 	}).(pulumi.StringOutput)

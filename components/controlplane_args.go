@@ -122,7 +122,7 @@ type ClusterRef struct {
 	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
 	// The cluster's network.
 	Network *NetworkRef `pulumi:"network"`
-	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
 	WorkerSecurityGroupID pulumi.StringInput `pulumi:"workerSecurityGroupId"`
 	// A worker's machine config.
 	JoinConfig pulumi.StringInput `pulumi:"joinConfig" secret:"true"`

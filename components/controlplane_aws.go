@@ -93,7 +93,7 @@ func (c *controlPlaneBuilder) awsRole() (err error) {
 	return err
 }
 
-// addons comes after the machines and before the workers, so on destroy the controller outlives the Services.
+// addons depends on the machines, so on destroy the controller outlives the Services.
 func (c *controlPlaneBuilder) addons() error {
 	s, origin := c.aws.addons, c.aws.origin
 	objects, err := s.Objects()

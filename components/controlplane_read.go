@@ -215,7 +215,7 @@ func (s *controlPlaneSettings) room() (nodes int, known bool) {
 // checkRoom refuses a pod range that leaves some of the nodes without a part of it.
 func (s *controlPlaneSettings) checkRoom(nodes int) {
 	if room, known := s.room(); known && nodes > room {
-		s.podCIDR.Fail("has room for %d nodes at a nodeCidrMaskSize of %d, and there are %d; use a /%d, which also holds their replacements, or a higher nodeCidrMaskSize",
+		s.podCIDR.Fail("has room for %d nodes at a nodeCidrMaskSize of %d, and there are %d; use a /%d, which also holds their replacements, or a higher nodeCidrMaskSize; if your CNI hands out addresses itself, set allocateNodeCidrs to false",
 			room, s.maskSize.V, nodes, s.maskSize.V-bits.Len(uint(2*nodes-1)))
 	}
 }

@@ -142,7 +142,7 @@ func (f *talosFleet) findImages(r *inputs.Reader, offers *catalog, nodes []talos
 		} else if f.version.Known() && node.zone.Known() && node.instanceType.Known() {
 			name := f.imageName(node)
 			if found := offers.image(talosImageOwner, "name", name); found.missing {
-				f.version.Fail("has no official image for %s in %s; use a release that exists, or set image. Check too that the AWS provider is for that region",
+				f.version.Fail("has no official image for %s in %s; use a release that exists, or set image; machines that run stay if that is the ID of theirs. Check too that the AWS provider is for that region",
 					node.architecture(), region(node.zone.V))
 			} else if _, noted := f.images[name]; !noted && found.id != "" {
 				f.images[name] = pulumi.String(found.id).ToStringOutput()

@@ -1,6 +1,13 @@
 package components
 
-import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+import (
+	"regexp"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// credentials finds the settings of Talos's that take a secret. It errs on the side of hiding.
+var credentials = regexp.MustCompile(`(?i)auth|passw|passphrase|token|secret|private.?key|preshared|clientIdentity|SideroLink|://[^/\s]*@`)
 
 // showPatches puts the group's patches in the state as they are. The user data that holds them is secret,
 // so its diff would not say why the machines are replaced.
@@ -9,7 +16,9 @@ func (w *workerBuilder) showPatches() error {
 	for _, node := range w.nodes {
 		for _, patch := range node.patches {
 			if readable[patch.Path] == nil {
-				readable[patch.Path] = node.patched.AsString(patch.Text)
+				origin := node.patched
+				origin.Secret = origin.Secret || credentials.MatchString(patch.Text)
+				readable[patch.Path] = origin.AsString(patch.Text)
 			}
 		}
 	}

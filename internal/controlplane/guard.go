@@ -81,9 +81,11 @@ func (d *dialer) checkRetired(ctx context.Context, in GuardInputs) error {
 	if err := d.talos(ctx, d.front(), ask); err != nil {
 		return pending(what, err)
 	}
-	// During a move a linked machine may answer, which knows no members. A machine that is silent casts no vote.
-	if placeholder {
-		_ = d.talos(ctx, Machine{Address: in.Address, PrivateIP: in.PrivateIP}, ask)
+	// During a move a linked machine may answer, which knows no members. Then the machine itself must, or be off.
+	for misses := 0; placeholder && misses < missesUntilDead; misses++ {
+		if err := d.talos(ctx, Machine{Address: in.Address, PrivateIP: in.PrivateIP}, ask); err != nil && !placeholder {
+			return pending(what, err)
+		}
 	}
 	if slices.ContainsFunc(members, func(m *talosapi.EtcdMember) bool { return peerIP(m) == in.PrivateIP && !m.GetIsLearner() }) {
 		return fmt.Errorf("it still votes in etcd, as one of %d members", len(members))

@@ -100,7 +100,17 @@ func (c ControlPlane) Redacted() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return encode(cfg.RedactSecrets(redacted))
+	cfg = cfg.RedactSecrets(redacted)
+	// Talos overlooks these.
+	for _, registry := range cfg.RawV1Alpha1().MachineConfig.MachineRegistries.RegistryConfig { //nolint:staticcheck // Patches may use the old form.
+		if registry != nil && registry.RegistryAuth != nil {
+			registry.RegistryAuth = &v1alpha1.RegistryAuthConfig{RegistryUsername: registry.RegistryAuth.RegistryUsername, RegistryPassword: redacted}
+		}
+		if registry != nil && registry.RegistryTLS != nil && registry.RegistryTLS.TLSClientIdentity != nil {
+			registry.RegistryTLS.TLSClientIdentity.Key = []byte(redacted)
+		}
+	}
+	return encode(cfg)
 }
 
 func (c ControlPlane) build() (config.Provider, error) {

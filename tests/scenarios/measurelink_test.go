@@ -18,9 +18,10 @@ import (
 )
 
 // TestMeasureLink compares two copies of a machine's API server, one through the link and one straight to the tier. They take turns.
+// The tier has one member, since with more the result depends on whether a connection lands on the leader.
 func TestMeasureLink(t *testing.T) {
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		s := harness.Example(t, l, tierConfig(t, "a", "b", "c"))
+		s := harness.Example(t, l, tierConfig(t, "a"))
 		s.Up()
 		var members []string
 		for _, m := range s.Machines(harness.Etcd) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -42,8 +43,8 @@ func TestMeasureScale(t *testing.T) {
 		for _, count := range []int{50, 500} {
 			s.Configure(withWorkers(count)).SetState(s.WithWorkers(state, 2, count))
 			s.Up() // The stack's outputs come to list the copies.
-			peaks := peakMemory(func() { previews = append(previews, idle(s.Preview())) })
-			t.Logf("RESULT peak MiB in a preview of %d workers: %v", count, peaks)
+			ours, all := peakMemory(func() { previews = append(previews, idle(s.Preview())) })
+			t.Logf("RESULT peak MiB in a preview of %d workers: %d in our processes, %d in all", count, ours, all)
 		}
 		compare("preview of 500 workers against 50", previews[1], previews[0])
 		noChange := idle(s.Up())
@@ -64,14 +65,19 @@ func TestMeasureScale(t *testing.T) {
 
 var peakResident = regexp.MustCompile(`(?s)^Name:\s+(pulumi\S*|example|terraform\S*)\n.*VmHWM:\s+(\d+)`)
 
-// peakMemory returns the most resident memory, in MiB, that each of Pulumi's programs had while do ran.
-func peakMemory(do func()) map[string]int {
-	peaks, done := map[string]int{}, make(chan struct{})
+// peakMemory adds up the most resident memory, in MiB, that each process had while do ran: ours, and all of Pulumi's.
+func peakMemory(do func()) (ours, all int) {
+	peaks, own, done := map[string]int{}, map[string]bool{}, make(chan struct{})
 	go func() { defer close(done); do() }()
 	for samples := time.Tick(250 * time.Millisecond); ; {
 		select {
 		case <-done:
-			return peaks
+			for process, mib := range peaks {
+				if all += mib; own[process] {
+					ours += mib
+				}
+			}
+			return ours, all
 		case <-samples:
 		}
 		processes, _ := filepath.Glob("/proc/[0-9]*")
@@ -80,7 +86,8 @@ func peakMemory(do func()) map[string]int {
 			if match := peakResident.FindSubmatch(status); match != nil {
 				program, _ := os.Readlink(process + "/exe")
 				kib, _ := strconv.Atoi(string(match[2]))
-				peaks[filepath.Base(program)] = max(peaks[filepath.Base(program)], kib>>10)
+				peaks[process] = kib >> 10
+				own[process] = own[process] || slices.Contains([]string{"example", "pulumi-resource-kubetier"}, filepath.Base(program))
 			}
 		}
 	}

@@ -595,7 +595,7 @@ type ClusterRef struct {
 	Server string `pulumi:"server"`
 	// The control plane's Talos release.
 	TalosVersion string `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
 	WorkerSecurityGroupId string `pulumi:"workerSecurityGroupId"`
 }
 
@@ -634,7 +634,7 @@ type ClusterRefArgs struct {
 	Server pulumi.StringInput `pulumi:"server"`
 	// The control plane's Talos release.
 	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
 	WorkerSecurityGroupId pulumi.StringInput `pulumi:"workerSecurityGroupId"`
 }
 
@@ -720,7 +720,7 @@ func (o ClusterRefOutput) TalosVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.TalosVersion }).(pulumi.StringOutput)
 }
 
-// ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
 func (o ClusterRefOutput) WorkerSecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.WorkerSecurityGroupId }).(pulumi.StringOutput)
 }

@@ -120,7 +120,7 @@ export interface ClusterRefArgs {
      */
     talosVersion: pulumi.Input<string>;
     /**
-     * ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+     * ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
      */
     workerSecurityGroupId: pulumi.Input<string>;
 }

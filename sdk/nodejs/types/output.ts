@@ -57,7 +57,7 @@ export interface ClusterRef {
      */
     talosVersion: string;
     /**
-     * ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+     * ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
      */
     workerSecurityGroupId: string;
 }

@@ -318,7 +318,7 @@ class ClusterRefArgsDict(TypedDict):
     """
     worker_security_group_id: pulumi.Input[_builtins.str]
     """
-    ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+    ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
     """
     aws_cluster_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -353,7 +353,7 @@ class ClusterRefArgs:
         :param pulumi.Input['NetworkRefArgs'] network: The cluster's network.
         :param pulumi.Input[_builtins.str] server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         :param pulumi.Input[_builtins.str] talos_version: The control plane's Talos release.
-        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         :param pulumi.Input[_builtins.str] aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
@@ -494,7 +494,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> pulumi.Input[_builtins.str]:
         """
-        ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+        ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "worker_security_group_id")
 

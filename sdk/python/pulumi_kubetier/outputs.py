@@ -87,7 +87,7 @@ class ClusterRef(dict):
         :param 'NetworkRef' network: The cluster's network.
         :param _builtins.str server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
         :param _builtins.str talos_version: The control plane's Talos release.
-        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         :param _builtins.str aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         """
         pulumi.set(__self__, "anchor", anchor)
@@ -188,7 +188,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> _builtins.str:
         """
-        ID of the security group that all workers share. In an upgrade, whatever uses it waits for the control plane.
+        ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "worker_security_group_id")
 
