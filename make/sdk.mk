@@ -20,7 +20,7 @@ test-generate:
 	go -C tools/generate test -count=1 -ldflags '-s -w' ./...
 
 # Makes this build the one that later builds must stay compatible with.
-record: generate lab
+record: generate lab cloud-controller
 	go -C tools/generate test -count=1 -ldflags '-s -w' -run TestSchemaDoesNotBreakPrograms . -record
 	RECORD=1 go -C tests test -count=1 -ldflags '-s -w' -timeout 40m -run TestUpgradeKeepsEveryResource ./scenarios
 

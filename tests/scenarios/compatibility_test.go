@@ -58,7 +58,9 @@ func recordStack(t *testing.T, l *labtest.Lab, base string, tier bool) {
 	if tier {
 		// The archive's checksum is in the user data, and another checkout builds another archive.
 		url, sha256 := l.Archive("3.6.14")
-		config = config.Set("etcd.version", "3.6.14").Set("etcd.archive", map[string]any{"url": url, "sha256": sha256})
+		config = config.Set("etcd.version", "3.6.14").Set("etcd.archive", map[string]any{"url": url, "sha256": sha256}).
+			Set("etcd.loadBalancer", true).SetYAML("etcd.alarms", "{}").SetYAML("controlPlane.aws", "{cloudController: true, volumes: true}").
+			SetYAML("workerGroups.batch", "{pool: {minSize: 1, maxSize: 2}, configPatches: [{machine: {sysctls: {vm.swappiness: '7'}}}]}")
 	} else {
 		config = config.Delete("etcd")
 	}

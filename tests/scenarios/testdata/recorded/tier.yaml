@@ -9,6 +9,9 @@ config:
                 disable: []
                 enable:
                     - AlwaysPullImages
+            aws:
+                cloudController: true
+                volumes: true
             certSans:
                 - k8s.example.test
             configPatches: []
@@ -19,12 +22,14 @@ config:
             podCidr: 10.244.0.0/16
             serviceCidr: 10.96.0.0/12
         etcd:
+            alarms: {}
             archive:
                 sha256:
                     amd64: 4c93f943a5afe5f6cf95f0b7dc4ab7a1a072bffb8ec49db77801505e77121771
                     arm64: bcfc8fc0172eab48c9908e3b45245e3bb393efa0f2a466dbf728aa28bb057f17
                 url: http://198.51.100.2/etcd-v{version}-linux-{arch}.tar.gz
             instanceType: m7i.large
+            loadBalancer: true
             nodes:
                 a:
                     zone: eu-west-1a
@@ -39,6 +44,14 @@ config:
             team: platform
         talosVersion: v1.12.6
         workerGroups:
+            batch:
+                configPatches:
+                    - machine:
+                        sysctls:
+                            vm.swappiness: "7"
+                pool:
+                    maxSize: 2
+                    minSize: 1
             general:
                 configPatches: []
                 instanceType: m7i.large
