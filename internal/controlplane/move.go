@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
@@ -30,7 +31,8 @@ func checkMove(call *provider.Call[MachinesInputs, MachinesOutputs]) error {
 	if in.Move == "" && (call.Old.Moving != "" || in.Stacked != was.Stacked) {
 		return errMoving
 	}
-	if in.Move != "" && in.Move == was.Move && call.Old.Moving == "" {
+	// With other machines, a move the other way may have been killed in between.
+	if in.Move != "" && in.Move == was.Move && call.Old.Moving == "" && maps.Equal(in.Machines, was.Machines) {
 		call.Warn("%s", afterMove[in.Move])
 	}
 	return nil
