@@ -72,20 +72,6 @@ func TestExample(t *testing.T) {
 		step(t, s, "a changed patch shows a readable diff", func(t *testing.T, s *harness.Stack) { patchesAreReadable(t, s, config, &printed) })
 		step(t, s, "secrets stay put", func(t *testing.T, s *harness.Stack) { secretsStayPut(t, s, printed.String()) })
 
-		step(t, s, "adding a zone moves nothing", func(t *testing.T, s *harness.Stack) {
-			// The new zone comes first, so that anything tied to a position would move.
-			preview := s.Configure(config.SetYAML("network.zones", "[eu-west-1d, eu-west-1a, eu-west-1b, eu-west-1c]")).Preview()
-			if got := len(preview.Of("aws:ec2/subnet:Subnet")); got != 2 {
-				t.Errorf("%d subnets change, want 2 new ones", got)
-			}
-			for _, change := range preview.Changes {
-				// The plan records the zones, so that it can refuse to lose one.
-				widened := change.Op == apitype.OpUpdate && (change.Type() == "aws:lb/loadBalancer:LoadBalancer" || change.Type() == "kubetier:internal:ControlPlanePlan")
-				if !widened && (change.Op != apitype.OpCreate || !strings.Contains(change.Name(), "eu-west-1d")) {
-					t.Errorf("unexpected change: %s", change)
-				}
-			}
-		})
 		step(t, s, "dropping a worker touches only that worker", func(t *testing.T, s *harness.Stack) {
 			droppingWorkerA(t, s, config)
 		})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
@@ -22,9 +23,25 @@ const breakAPIServer = `["cluster: {apiServer: {extraArgs: {no-such-flag: x}}}"]
 func TestLiveLinked(t *testing.T) {
 	t.Parallel()
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups.general.nodes.b")
+		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups.general.nodes.b").
+			SetYAML("network.zones", "[eu-west-1a, eu-west-1b]")
 		s := harness.Example(t, l, config)
 		s.Up()
+
+		step(t, s, "adding a zone moves nothing", func(t *testing.T, s *harness.Stack) {
+			// The new zone comes first, so that anything tied to a position would move.
+			preview := s.Configure(config.SetYAML("network.zones", "[eu-west-1c, eu-west-1a, eu-west-1b]")).Preview()
+			if got := len(preview.Of("aws:ec2/subnet:Subnet")); got != 2 {
+				t.Errorf("%d subnets change, want 2 new ones", got)
+			}
+			for _, change := range preview.Changes {
+				// The plan records the zones, so that it can refuse to lose one.
+				widened := change.Op == apitype.OpUpdate && (change.Type() == "aws:lb/loadBalancer:LoadBalancer" || change.Type() == "kubetier:internal:ControlPlanePlan")
+				if !widened && (change.Op != apitype.OpCreate || !strings.Contains(change.Name(), "eu-west-1c")) {
+					t.Errorf("unexpected change: %s", change)
+				}
+			}
+		})
 
 		step(t, s, "a new instance type and an older Talos replace the machines and nothing else", func(t *testing.T, s *harness.Stack) {
 			etcd := s.Etcd()
