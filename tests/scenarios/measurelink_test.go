@@ -46,7 +46,7 @@ func TestMeasureLink(t *testing.T) {
 		linked, straight := median(latencies[0]), median(latencies[1])
 		t.Logf("RESULT median write: %s through the link, %s straight: ratio %.2f", linked, straight, linked.Seconds()/straight.Seconds())
 
-		const writers, each = 64, 25
+		const writers, each = 64, 10
 		var rounds [2][]time.Duration
 		for round := range 14 {
 			var all sync.WaitGroup

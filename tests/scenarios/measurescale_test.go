@@ -30,7 +30,15 @@ func TestMeasureScale(t *testing.T) {
 				Set("workerGroups.general.nodes", nodes)
 		}
 		s := harness.Example(t, l, withWorkers(2))
-		up, state := s.Up(), s.State()
+		up := s.Up()
+		// settle brings a state in line with the program. The file backend would write all of it after each step.
+		settle := func() {
+			s.Auto.Workspace().SetEnvVar("PULUMI_SKIP_CHECKPOINTS", "true")
+			defer s.Auto.Workspace().UnsetEnvVar("PULUMI_SKIP_CHECKPOINTS")
+			s.Up()
+		}
+		settle()
+		state := s.State()
 		compare := func(what string, ours, theirs time.Duration) {
 			t.Logf("RESULT %s: %.1f s against %.1f s: ratio %.2f", what, ours.Seconds(), theirs.Seconds(), ours.Seconds()/theirs.Seconds())
 		}
@@ -42,7 +50,7 @@ func TestMeasureScale(t *testing.T) {
 		var previews []time.Duration
 		for _, count := range []int{50, 500} {
 			s.Configure(withWorkers(count)).SetState(s.WithWorkers(state, 2, count))
-			s.Up() // The stack's outputs come to list the copies.
+			settle()
 			ours, all := peakMemory(func() { previews = append(previews, idle(s.Preview())) })
 			t.Logf("RESULT peak MiB in a preview of %d workers: %d in our processes, %d in all", count, ours, all)
 		}
@@ -51,7 +59,7 @@ func TestMeasureScale(t *testing.T) {
 		program, flat := harness.Flat(s.State())
 		s.SetState(flat)
 		s.Auto.Workspace().SetProgram(program)
-		s.Up() // The inputs take the form that this program gives them.
+		settle()
 		compare("preview of 500 workers against flat", previews[1], idle(s.Preview()))
 		compare("no-change up of 500 workers against flat", noChange, idle(s.Up()))
 
@@ -63,9 +71,10 @@ func TestMeasureScale(t *testing.T) {
 	})
 }
 
-var peakResident = regexp.MustCompile(`(?s)^Name:\s+(pulumi\S*|example|terraform\S*)\n.*VmHWM:\s+(\d+)`)
+var peakResident = regexp.MustCompile(`(?s)^Name:\s+(pulumi\S*|example|terraform\S*)\n.*RssAnon:\s+(\d+)`)
 
-// peakMemory adds up the most resident memory, in MiB, that each process had while do ran: ours, and all of Pulumi's.
+// peakMemory adds up the most memory, in MiB, that each process had while do ran: ours, and all of Pulumi's.
+// It leaves out mapped program files, which the processes share.
 func peakMemory(do func()) (ours, all int) {
 	peaks, own, done := map[string]int{}, map[string]bool{}, make(chan struct{})
 	go func() { defer close(done); do() }()
@@ -86,7 +95,7 @@ func peakMemory(do func()) (ours, all int) {
 			if match := peakResident.FindSubmatch(status); match != nil {
 				program, _ := os.Readlink(process + "/exe")
 				kib, _ := strconv.Atoi(string(match[2]))
-				peaks[process] = kib >> 10
+				peaks[process] = max(peaks[process], kib>>10)
 				own[process] = own[process] || slices.Contains([]string{"example", "pulumi-resource-kubetier"}, filepath.Base(program))
 			}
 		}
