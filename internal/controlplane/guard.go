@@ -9,7 +9,6 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
 // GuardInputs name one machine and the way to ask its cluster about it.
@@ -66,11 +65,7 @@ func (d *dialer) checkRetired(ctx context.Context, in GuardInputs) error {
 	var members []*talosapi.EtcdMember
 	var placeholder bool
 	ask := func(ctx context.Context, client *talosapi.Client) error {
-		text, err := client.Config(ctx)
-		if err != nil {
-			return err
-		}
-		config, err := talosconfig.Parse(text)
+		config, err := runningConfig(ctx, client)
 		if err != nil {
 			return err
 		}

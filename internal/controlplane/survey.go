@@ -96,14 +96,10 @@ func (r *rollout) probe(ctx context.Context, m *status) (members []*talosapi.Etc
 	if m.PrivateIP == "" {
 		m.PrivateIP = r.privateIP(m.Address, certificate)
 	}
-	m.trouble = r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) error {
+	m.trouble = r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) (err error) {
 		ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
 		defer cancel()
-		text, err := client.Config(ctx)
-		if err != nil {
-			return err
-		}
-		if m.config, err = talosconfig.Parse(text); err != nil {
+		if m.config, err = runningConfig(ctx, client); err != nil {
 			return err
 		}
 		if r.in.Stacked && !m.config.IsLinked() {
@@ -118,6 +114,14 @@ func (r *rollout) probe(ctx context.Context, m *status) (members []*talosapi.Etc
 	m.trouble = r.kube(m.Machine).Ready(ctx)
 	m.ready, m.answering = m.trouble == nil, m.trouble == nil || errors.As(m.trouble, new(*kube.StatusError))
 	return members
+}
+
+func runningConfig(ctx context.Context, client *talosapi.Client) (*talosconfig.Config, error) {
+	text, err := client.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return talosconfig.Parse(text)
 }
 
 func probeEtcd(ctx context.Context, client *talosapi.Client, m *status) []*talosapi.EtcdMember {

@@ -19,7 +19,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
-	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -77,8 +76,7 @@ func TestEtcdRestores(t *testing.T) {
 		l.Terminate(leader.ID)
 		l.Reboot(survivor.ID)
 		e.config = e.config.Set("etcd.restoreFrom", "survivor")
-		e.Configure(e.config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("restoring on") }, optup.Refresh())
-		e.Recover()
+		e.Configure(e.config).Interrupt("restoring on", optup.Refresh())
 		e.restore(e.config)
 		if got := e.get("counter").Kvs; len(got) != 1 || got[0].Version < acknowledged {
 			t.Errorf("the counter is %v after %d acknowledged writes", got, acknowledged)

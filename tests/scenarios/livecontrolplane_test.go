@@ -129,8 +129,7 @@ func TestLiveStacked(t *testing.T) {
 			config = config.Set("controlPlane.instanceType", "m7i.xlarge").
 				SetYAML("controlPlane.nodes", "{a: {zone: eu-west-1a}, b: {zone: eu-west-1b}, c: {zone: eu-west-1c}}")
 			underAPILoad(t, s, func() {
-				s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("to finish its requests and stop") })
-				s.Recover()
+				s.Configure(config).Interrupt("to finish its requests and stop")
 				s.Up()
 			})
 			wantControlPlane(t, s, "m7i.xlarge", 3, 0)

@@ -9,7 +9,6 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/load"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -69,8 +68,7 @@ func TestEtcdMoves(t *testing.T) {
 func move(t *testing.T, s *harness.Stack, config harness.Config, killAt, next string, meanwhile func()) {
 	traffic := s.LoadKubernetes(load.Options{Rate: 12})
 	traffic.WaitForWrites(10)
-	s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(killAt) })
-	s.Recover()
+	s.Configure(config).Interrupt(killAt)
 	meanwhile()
 	if result := s.Apply(config); !result.Said(next) {
 		t.Errorf("the update does not say what comes next: %v", result.Messages)

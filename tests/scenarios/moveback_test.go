@@ -7,7 +7,6 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 
-	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/load"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -22,10 +21,6 @@ func TestEtcdMovesBackHalfWay(t *testing.T) {
 		s := harness.Example(t, l, stacked)
 		s.Up()
 		traffic := s.LoadKubernetes(load.Options{Rate: 6})
-		kill := func(config harness.Config, at string) {
-			s.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(at) })
-			s.Recover()
-		}
 		wantTierKept := func() {
 			for range 2 {
 				if _, err := s.Configure(stacked).TryUp(optup.ContinueOnError()); err == nil || len(s.Machines(harness.Etcd)) != 1 {
@@ -34,14 +29,14 @@ func TestEtcdMovesBackHalfWay(t *testing.T) {
 			}
 		}
 
-		kill(in, "to finish its requests and stop")
-		kill(out, "added the learner")
+		s.Configure(in).Interrupt("to finish its requests and stop")
+		s.Configure(out).Interrupt("added the learner")
 		wantTierKept()
 		s.Apply(out)
 		wantStackedMembers(t, s)
 
 		s.Apply(in)
-		kill(out, "promoted")
+		s.Configure(out).Interrupt("promoted")
 		wantTierKept()
 		s.Apply(in)
 		s.Apply(linked)

@@ -117,3 +117,10 @@ func childrenOf(parents []int) (children []int) {
 	}
 	return children
 }
+
+// Interrupt kills an update once it has said something, and readies the stack for the next.
+func (s *Stack) Interrupt(at string, opts ...optup.Option) {
+	s.t.Helper()
+	s.KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(at) }, opts...)
+	s.Recover()
+}
