@@ -65,14 +65,30 @@ func (n *node) keepIdentity(ctx context.Context) {
 	loop.Follow(ctx, &n.machine, key, func(ctx context.Context, m spec.Machine) {
 		for live := true; live; live = loop.Sleep(ctx, apid.Lifetime/2) {
 			loop.Retry(ctx, "apid certificate", 2*time.Second, func() error {
-				identity, err := apid.NewIdentity(ctx, m, n.endpoints.Get().all())
-				if err == nil {
-					n.identity.Set(identity)
-				}
-				return err
+				return n.renewIdentity(ctx, m)
 			})
 		}
 	})
+}
+
+// renewIdentity gives up when the endpoints change, so that a worker does not go on asking addresses where no trustd
+// answers (generateWorker in pkg/controllers/secrets/api.go).
+func (n *node) renewIdentity(ctx context.Context, m spec.Machine) error {
+	known, changed := n.endpoints.Watch()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-changed:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	identity, err := apid.NewIdentity(ctx, m, known.all())
+	if err == nil {
+		n.identity.Set(identity)
+	}
+	return err
 }
 
 func (n *node) runKubePrism(ctx context.Context) {

@@ -89,10 +89,16 @@ func (s *Stack) TryKubectl(args ...string) (string, error) {
 	return s.try("kubectl", append([]string{"--kubeconfig", s.File("kubeconfig")}, args...))
 }
 
-// Talosctl runs talosctl with the output talosconfig, and returns what it printed.
-func (s *Stack) Talosctl(args ...string) string {
+// Talosctl runs a talosctl command that only reads, with the output talosconfig, and returns what it printed. It waits
+// for an answer: a worker's Talos API may start after its Node has registered, which is all that `up` promises.
+func (s *Stack) Talosctl(args ...string) (out string) {
 	s.t.Helper()
-	return s.must(s.try("talosctl", append([]string{"--talosconfig", s.File("talosconfig")}, args...)))
+	args = append([]string{"--talosconfig", s.File("talosconfig")}, args...)
+	s.Eventually("the Talos API", func(context.Context) (err error) {
+		out, err = s.try("talosctl", args)
+		return err
+	})
+	return out
 }
 
 // Etcdctl runs etcdctl with the output endpoints and credentials, and returns what it printed.
