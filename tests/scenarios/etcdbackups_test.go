@@ -130,7 +130,7 @@ func (e *liveTier) defragmentInTurn() {
 		e.put(fmt.Sprint("bulk/", i), strings.Repeat("x", 256<<10))
 	}
 	e.deleteBulk()
-	e.Eventually("all members to wait for the lock", func(ctx context.Context) error {
+	e.whileWriting("all members to wait for the lock", func(ctx context.Context) error {
 		queue, err := e.client.Get(ctx, lock, clientv3.WithPrefix())
 		if err == nil && queue.Count != 4 {
 			err = fmt.Errorf("%d hold it or wait", queue.Count)
@@ -312,12 +312,22 @@ func (e *liveTier) deleteBulk() {
 	if err != nil {
 		e.t.Fatal(err)
 	}
-	e.put("after", "compaction")
+}
+
+// whileWriting waits on a tier that is in use. etcd counts the space that a compaction freed only some commits later.
+func (e *liveTier) whileWriting(what string, check func(context.Context) error) {
+	e.t.Helper()
+	e.Eventually(what, func(ctx context.Context) error {
+		if _, err := e.client.Put(ctx, "after", "compaction"); err != nil {
+			return err
+		}
+		return check(ctx)
+	})
 }
 
 func (e *liveTier) awaitDefragmentation() {
 	for _, m := range e.Machines(harness.Etcd) {
-		e.Eventually("the database file to shrink", func(ctx context.Context) error {
+		e.whileWriting("the database file to shrink", func(ctx context.Context) error {
 			status, err := e.client.Status(ctx, harness.Endpoint(m))
 			if err == nil && status.DbSize > 3<<20 {
 				err = fmt.Errorf("it has %d bytes, with %d in use", status.DbSize, status.DbSizeInUse)
