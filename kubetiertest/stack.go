@@ -11,6 +11,7 @@ package kubetiertest
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -203,7 +204,10 @@ func (s *Stack) run(name string, operation func(chan<- events.EngineEvent) error
 				continue
 			}
 			for _, message := range result.Messages[seen:] {
-				s.t.Logf("%s, %.0f s: %s", name, time.Since(start).Seconds(), message)
+				// Pulumi says this of each such plugin in every operation.
+				if !strings.Contains(message.Text, " from $PATH at ") {
+					s.t.Logf("%s, %.0f s: %s", name, time.Since(start).Seconds(), message)
+				}
 			}
 			if s.observe != nil {
 				s.observe(result)

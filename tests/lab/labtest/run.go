@@ -4,6 +4,7 @@ package labtest
 import (
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -53,7 +54,8 @@ func Run(t *testing.T, body func(t *testing.T, l *Lab)) {
 	}
 	cmd := exec.Command(executable, childFlags(t)...)
 	cmd.Env = append(l.Env(), testVariable+"="+t.Name(), "TMPDIR="+t.TempDir())
-	cmd.Stdout = t.Output()
+	var output strings.Builder
+	cmd.Stdout = io.MultiWriter(t.Output(), &output)
 	cmd.Stderr = cmd.Stdout
 	// A process that the test leaves behind holds the output open until the lab goes.
 	cmd.WaitDelay = time.Second
@@ -64,7 +66,8 @@ func Run(t *testing.T, body func(t *testing.T, l *Lab)) {
 	}
 	if err := cmd.Wait(); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
 		printTails(t, l)
-		t.Fatalf("the test failed in the lab: %v", err)
+		// The consoles are long, and the end of a log is what gets read.
+		t.Fatalf("the test failed in the lab: %v. Its last lines were:\n%s", err, tail(output.String()))
 	}
 	if skipped, err := os.ReadFile(skippedPath(l)); err != nil {
 		t.Fatalf("the test did not run in the lab: %v", err)
