@@ -1,6 +1,7 @@
 package etcdtier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,8 @@ func (r *refusals) judge(reason string, deadline time.Duration) error {
 		return errors.New(reason)
 	}
 	what, _, _ := strings.Cut(reason, ". ")
-	return retry.Waiting("this to pass: %s", what)
+	// The status line is short. An error at the deadline has the way out too.
+	return retry.After("waiting for this to pass: "+what, "this to pass: %s", reason)
 }
 
 // run is one attempt to bring a tier in line with its machines.
@@ -48,20 +50,28 @@ type run struct {
 	suspect     uint64
 	suspected   time.Time
 	refusals    refusals
+	// converged is the survey that found nothing left to do. Its connections are closed.
+	converged *look
 	// choose, during a move, says which machines are wanted.
 	choose func(*look)
 }
 
-// with surveys the tier and hands the result to do.
-func (r *run) with(ctx context.Context, do func(*look) error) error {
+// look surveys the tier. The caller closes the result.
+func (r *run) look(ctx context.Context) *look {
 	l := survey(ctx, r.dialer, r.cluster, r.hosts)
-	defer l.close()
 	if r.cluster == 0 && l.HasQuorum() {
 		r.cluster = l.cluster
 	}
 	if r.choose != nil {
 		r.choose(l)
 	}
+	return l
+}
+
+// with surveys the tier and hands the result to do.
+func (r *run) with(ctx context.Context, do func(*look) error) error {
+	l := r.look(ctx)
+	defer l.close()
 	return do(l)
 }
 
@@ -126,6 +136,7 @@ func (r *run) advance(ctx context.Context, l *look) (done bool, err error) {
 		return false, r.take(ctx, l, step)
 	}
 	r.policy.Status("every member votes: " + voterNames(l.View))
+	r.converged = l
 	return true, nil
 }
 
@@ -231,19 +242,28 @@ func (l *look) hasRoom(quotaMib int) bool {
 
 // dropLearners takes out a learner that never made it, and says how things stand.
 func (r *run) dropLearners(ctx context.Context) string {
-	var outcome string
-	_ = r.with(ctx, func(l *look) error { // The outcome carries any error.
-		for _, learner := range l.Learners() {
-			if err := r.remove(ctx, l, learner); err != nil {
-				outcome += fmt.Sprintf("The learner %s could not be removed (%v). ", learner.Machine, err)
-			} else {
-				outcome += fmt.Sprintf("The learner %s was removed. ", learner.Machine)
+	var learner, voters, outcome string
+	err := retry.Policy{Deadline: patience, Spread: r.policy.Spread}.Until(ctx, func() error {
+		return r.with(ctx, func(l *look) error {
+			if voters = cmp.Or(voterNames(l.View), voters); r.cluster != 0 && !l.HasQuorum() {
+				return retry.Waiting("a quorum")
 			}
-		}
-		if voters := voterNames(l.View); voters != "" {
-			outcome += "The voters are " + voters + ". "
-		}
-		return nil
+			for _, m := range l.Learners() {
+				learner = m.Machine
+				if err := r.remove(ctx, l, m); err != nil {
+					return retry.Waiting("etcd to let it go: %w", err)
+				}
+			}
+			return nil
+		})
 	})
+	if learner != "" && err != nil {
+		outcome = fmt.Sprintf("The learner %s could not be removed (%v). ", learner, err)
+	} else if learner != "" {
+		outcome = fmt.Sprintf("The learner %s was removed. ", learner)
+	}
+	if voters != "" {
+		outcome += "The voters are " + voters + ". "
+	}
 	return outcome + "Mend the cause, or raise deadline, and run `pulumi up` again"
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
@@ -68,6 +69,38 @@ func TestOneMissedProbeCostsNoMember(t *testing.T) {
 	}
 	if r.suspected = r.suspected.Add(-patience); remove("a-i-00000001") != nil || remove("a-i-00000002") != nil {
 		t.Error("a member that stayed down, or whose machine is gone, was kept")
+	}
+}
+
+func TestTroubleCountsOnlyIfItLasts(t *testing.T) {
+	for name, test := range map[string]struct {
+		lasts, survey time.Duration
+		want          bool
+	}{
+		"an election":     {2 * time.Second, 0, false},
+		"one slow answer": {probeTimeout, probeTimeout, false},
+		"an outage":       {time.Hour, probeTimeout, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start, troubled := time.Now(), map[*look]bool{}
+			got := confirm(t.Context(), func() *look {
+				l := &look{}
+				troubled[l] = time.Since(start) < test.lasts
+				time.Sleep(test.survey) // On synctest's clock.
+				return l
+			}, func(l *look) bool { return troubled[l] })
+			if troubled[got] != test.want {
+				t.Errorf("%s: trouble is %t after %d surveys", name, troubled[got], len(troubled))
+			}
+		})
+	}
+}
+
+func TestARefusalKeepsItsAdviceAtTheDeadline(t *testing.T) {
+	var r refusals
+	err := retry.Policy{}.Until(t.Context(), func() error { return r.judge("quorum is lost. Set restoreFrom", time.Hour) })
+	if !errors.Is(err, retry.ErrDeadline) || !strings.Contains(err.Error(), "Set restoreFrom") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -154,13 +154,13 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 		err = r.converge(ctx)
 	}
 	// Also after a failure or an interrupt: the cluster ID must be on record from the moment it exists.
-	var out *MembershipOutputs
-	_ = r.with(context.WithoutCancel(ctx), func(l *look) error {
-		out = r.record(l, &old)
-		r.warnOfStrays(l)
-		return nil
-	})
-	return out, err
+	l := r.converged
+	if l == nil {
+		l = r.look(context.WithoutCancel(ctx))
+		defer l.close()
+	}
+	r.warnOfStrays(l)
+	return r.record(l, &old), err
 }
 
 func (r *run) record(l *look, old *MembershipOutputs) *MembershipOutputs {
@@ -220,29 +220,34 @@ func examine(ctx context.Context, call *membershipCall, do func(*run, *look)) er
 	if err != nil {
 		return err
 	}
-	return r.with(ctx, func(l *look) error {
-		defer do(r, l)
-		if call.Old.Lent {
-			return nil
-		}
-		standings := standings(l.View)
-		for _, name := range slices.Sorted(maps.Keys(standings)) {
-			if standings[name] != "healthy" {
-				call.Warn("member %s is %s: %s", name, standings[name], l.MachineOf(membership.Member{Machine: name}))
-			}
-		}
-		r.warnOfStrays(l)
-		if step := membership.Next(l.View); step.Action == membership.Refuse {
-			call.Warn("%s", step.Reason)
-		}
-		if l.full() {
-			call.Warn("the database has reached its quota, and refuses writes; raise quotaMib")
-		}
-		for _, p := range l.serving() {
-			if p.agent != nil && p.agent.BackupError != "" && call.In.Backups {
-				call.Warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
-			}
-		}
-		return nil
+	l := confirm(ctx, func() *look { return r.look(ctx) }, func(l *look) bool {
+		return !call.Old.Lent && (membership.Next(l.View).Action != membership.Done || slices.ContainsFunc(l.serving(), (*probe).silent))
 	})
+	defer l.close()
+	if !call.Old.Lent {
+		r.warnOfTrouble(l)
+	}
+	do(r, l)
+	return nil
+}
+
+func (r *run) warnOfTrouble(l *look) {
+	standings := standings(l.View)
+	for _, name := range slices.Sorted(maps.Keys(standings)) {
+		if standings[name] != "healthy" {
+			r.warn("member %s is %s: %s", name, standings[name], l.MachineOf(membership.Member{Machine: name}))
+		}
+	}
+	r.warnOfStrays(l)
+	if step := membership.Next(l.View); step.Action == membership.Refuse {
+		r.warn("%s", step.Reason)
+	}
+	if l.full() {
+		r.warn("the database has reached its quota, and refuses writes; raise quotaMib")
+	}
+	for _, p := range l.serving() {
+		if p.agent != nil && p.agent.BackupError != "" && r.in.Backups {
+			r.warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
+		}
+	}
 }

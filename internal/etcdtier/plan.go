@@ -66,8 +66,15 @@ var Plan = provider.Resource[PlanInputs, PlanOutputs]{
 		}
 		wait := policy(call.In.Deadline, call.In.Spread, call.Status)
 		var refusals refusals
+		var reason string
 		err := wait.Until(ctx, func() error {
-			return lookAround(ctx, call, func(l *look) error { return refusals.judge(refusal(call, l), wait.Deadline) })
+			return lookAround(ctx, call, func(l *look) error {
+				// A reason has not passed just because no member answers any more.
+				if now := refusal(call, l); now != "" || len(l.Members) > 0 {
+					reason = now
+				}
+				return refusals.judge(reason, wait.Deadline)
+			})
 		})
 		if err != nil {
 			return nil, fmt.Errorf("nothing was changed, because %w", err)
@@ -81,7 +88,8 @@ func lookAround(ctx context.Context, call *planCall, do func(*look) error) error
 	if err != nil {
 		return err
 	}
-	l := survey(ctx, dialer, 0, others(call.In.Running, false))
+	l := confirm(ctx, func() *look { return survey(ctx, dialer, 0, others(call.In.Running, false)) },
+		func(l *look) bool { return !l.HasQuorum() && slices.ContainsFunc(l.Machines, mayHoldData) })
 	defer l.close()
 	return do(l)
 }
@@ -147,12 +155,14 @@ func (l *look) oldestVersion(fallback string) string {
 	if len(versions) > 0 {
 		return slices.MinFunc(versions, semver.Version.Compare).String()
 	}
-	if len(l.Machines) > 0 && !slices.ContainsFunc(l.Machines, func(m membership.Machine) bool {
-		return m.State != membership.Empty && m.State != membership.Installing
-	}) {
+	if len(l.Machines) > 0 && !slices.ContainsFunc(l.Machines, mayHoldData) {
 		return ""
 	}
 	return fallback
+}
+
+func mayHoldData(m membership.Machine) bool {
+	return m.State != membership.Empty && m.State != membership.Installing
 }
 
 // refusal asks the planner what it would say once the new machines are up. It returns "" also when it

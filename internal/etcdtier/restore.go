@@ -73,7 +73,7 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 		}
 		// A machine that cannot be stopped could go on serving the old data.
 		for _, m := range l.Machines {
-			if p := l.byName(m.Name); p.agent == nil && !p.blank() || m.Wanted && m.State == membership.Installing {
+			if p := l.byName(m.Name); p.silent() || m.Wanted && m.State == membership.Installing {
 				return retry.Waiting("every machine to answer before the restore: %s. Terminate it if it is lost, and run `pulumi up --refresh`", m)
 			}
 		}

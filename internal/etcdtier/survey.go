@@ -15,6 +15,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 	"github.com/kubetier/pulumi-kubetier/internal/membership"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 )
 
@@ -22,6 +23,8 @@ const (
 	probeTimeout = 3 * time.Second
 	// settleSeconds is etcd's 5 s of connection that makes a member count, plus the time to start and connect.
 	settleSeconds = 6
+	// secondLook outlasts an election, and leaves time for another survey after one that timed out.
+	secondLook = 5 * time.Second
 )
 
 // host is an address to look at, with what is expected there.
@@ -104,6 +107,20 @@ func survey(ctx context.Context, dialer *etcdclient.Dialer, cluster uint64, host
 	return l
 }
 
+// confirm is for a decision that rests on one survey. It surveys again for a while if that shows trouble, which may be
+// no more than an election or a slow answer. The caller closes the result.
+func confirm(ctx context.Context, survey func() *look, troubled func(*look) bool) *look {
+	l := &look{}
+	_ = retry.Policy{Deadline: secondLook, Spread: time.Second}.Until(ctx, func() error { // Trouble that lasts is the answer.
+		l.close()
+		if l = survey(); troubled(l) {
+			return retry.Waiting("trouble to pass")
+		}
+		return nil
+	})
+	return l
+}
+
 func (l *look) close() {
 	for _, p := range l.probes {
 		if p.etcd != nil {
@@ -150,6 +167,9 @@ func (p *probe) uptime() float64 {
 }
 
 func (p *probe) blank() bool { return errors.Is(p.silence, etcdclient.ErrBlank) }
+
+// silent says that the machine's agent gave no answer at all.
+func (p *probe) silent() bool { return p.agent == nil && !p.blank() }
 
 func (p *probe) expired() bool {
 	return p.agent != nil && time.Now().After(p.agent.Certificate.NotAfter)
