@@ -154,8 +154,8 @@ func (r *rollout) claim(ctx context.Context, m Machine) (*kube.Node, error) {
 		}
 	}
 	// A removal that was killed and then called off leaves the Node cordoned.
-	if node.Metadata.Annotations[leavingAnnotation] != "" {
-		err = setLeaving(ctx, api, node.Metadata.Name, false)
+	if node.Leaving() {
+		err = api.Cordon(ctx, node.Metadata.Name, false)
 	}
 	return node, err
 }

@@ -118,21 +118,11 @@ func (r *rollout) drain(ctx context.Context, m *status) (node *kube.Node, err er
 			return nil
 		}
 		if !node.Spec.Unschedulable {
-			if err := setLeaving(ctx, api, node.Metadata.Name, true); err != nil {
+			if err := api.Cordon(ctx, node.Metadata.Name, true); err != nil {
 				return err
 			}
 		}
 		return api.Evict(ctx, node.Metadata.Name)
 	})
 	return node, err
-}
-
-// leavingAnnotation tells our cordon from an operator's, which is left alone.
-const leavingAnnotation = "kubetier/leaving"
-
-func setLeaving(ctx context.Context, api *kube.Client, name string, leaving bool) error {
-	if leaving {
-		return errors.Join(api.Mark(ctx, name, map[string]string{leavingAnnotation: "true"}, nil), api.Cordon(ctx, name, true))
-	}
-	return errors.Join(api.Cordon(ctx, name, false), api.Mark(ctx, name, map[string]string{leavingAnnotation: ""}, nil))
 }

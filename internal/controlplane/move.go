@@ -60,7 +60,7 @@ func checkStrays(ctx context.Context, call *provider.Call[MachinesInputs, Machin
 	if err != nil {
 		return err
 	}
-	r := &rollout{dialer: d, in: in, misses: map[uint64]int{}}
+	r := &rollout{dialer: d, in: in, misses: map[uint64]int{}, unready: map[string]int{}}
 	for _, address := range in.Running {
 		r.old = append(r.old, Machine{Address: address, PrivateIP: address})
 	}

@@ -57,6 +57,8 @@ type status struct {
 	withdrawn bool
 	// answering means that its API server accepts connections; ready, that it also passes its checks.
 	answering, ready bool
+	// doubtful means that it is not ready, but has failed too few surveys to rule out a slow answer.
+	doubtful bool
 	// verified means that it has passed every gate since it was last changed.
 	verified bool
 
@@ -116,6 +118,9 @@ func next(v view) step {
 // repair comes first, because a machine that serves nobody can be changed at no risk, and may be what all else waits for.
 func (v view) repair() (step, bool) {
 	m := v.first(func(m *status) bool { return m.wanted && m.phase == configured && !m.current && !m.ready })
+	if m != nil && m.doubtful {
+		return waitFor(m, "the API server of %s to answer, before it is taken for broken", m.Machine), true
+	}
 	return step{action: reconfigure, machine: m}, m != nil
 }
 
@@ -198,6 +203,8 @@ func (v view) retire() (step, bool) {
 		return step{action: withdraw, machine: m}, true
 	case m.answering:
 		return waitFor(m, "the API server of %s to finish its requests and stop", m.Machine), true
+	case m.doubtful && !m.withdrawn:
+		return waitFor(m, "the API server of %s to answer, before it is taken for dead", m.Machine), true
 	case m.role != outsider:
 		return v.ifQuorumSurvives(step{action: removeMember, machine: m}), true
 	}

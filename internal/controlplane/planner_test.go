@@ -27,6 +27,8 @@ func lose(m *status) *status {
 	return m
 }
 
+func missOnce(m *status) { m.answering, m.ready, m.doubtful = false, false, true }
+
 func cluster(stacked bool, inService, new string) *view {
 	v := &view{stacked: stacked, founded: inService != ""}
 	for key := range strings.FieldsSeq(new) {
@@ -90,6 +92,8 @@ func TestTranscripts(t *testing.T) {
 		{"a dead member goes first", cluster(true, "a b c-", "c"), func(v *view) { lose(v.get("c-")) },
 			"remove c-, verify a, verify b, join c, verify c, dismiss c-, done"},
 		{"a member that missed one survey is not dead", cluster(true, "a b c-", "c"), func(v *view) { lose(v.get("c-")).dead = false }, "wait"},
+		{"nor is an API server", cluster(false, "a b-", ""), func(v *view) { missOnce(v.get("b-")) }, "verify a, wait"},
+		{"nor is it changed with no way back", cluster(false, "a b", ""), func(v *view) { missOnce(v.get("b")); v.get("b").current = false }, "wait"},
 		{"no member is removed when most are out of sight", cluster(true, "a b- c-", ""), func(v *view) { lose(v.get("b-")); lose(v.get("c-")) }, "wait"},
 		{"the leader is the last to shrink away", cluster(true, "a b- c-", ""), func(v *view) { v.get("b-").leader = true },
 			"verify a, withdraw c-, remove c-, dismiss c-, withdraw b-, remove b-, dismiss b-, done"},

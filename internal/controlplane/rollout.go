@@ -34,14 +34,17 @@ type rollout struct {
 	wanted, old []Machine
 	configs     map[string]*talosconfig.Config
 	verified    map[string]bool
-	misses      map[uint64]int
 	warned      map[string]bool
+	// misses and unready count failed surveys in a row: of members by ID, and of API servers by address.
+	misses  map[uint64]int
+	unready map[string]int
 }
 
 func newRollout(call *provider.Call[MachinesInputs, MachinesOutputs]) (*rollout, error) {
 	r := &rollout{
 		call: call, in: call.In,
-		configs: map[string]*talosconfig.Config{}, verified: map[string]bool{}, misses: map[uint64]int{}, warned: map[string]bool{},
+		configs: map[string]*talosconfig.Config{}, verified: map[string]bool{}, warned: map[string]bool{},
+		misses: map[uint64]int{}, unready: map[string]int{},
 	}
 	if call.Old != nil {
 		r.out = *call.Old

@@ -15,7 +15,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
-// missesUntilDead is how many surveys in a row a member must fail before it is removed ahead of its turn.
+// missesUntilDead is how many surveys in a row a member or an API server must fail before it counts as out of service.
 const missesUntilDead = 3
 
 // survey asks every machine that is wanted, or may still be part of the cluster, how it is.
@@ -52,6 +52,12 @@ func (r *rollout) survey(ctx context.Context) (view, error) {
 			r.misses[m.memberID] = 0
 		}
 		m.dead = r.misses[m.memberID] >= missesUntilDead
+	}
+	for _, m := range v.all(func(m *status) bool { return m.phase != maintenance && m.Address != "" }) {
+		if r.unready[m.Address]++; m.ready {
+			r.unready[m.Address] = 0
+		}
+		m.doubtful = !m.ready && r.unready[m.Address] < missesUntilDead
 	}
 	r.out.Founded = r.out.Founded || len(members) > 0
 	v.founded = r.out.Founded

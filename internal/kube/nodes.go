@@ -121,9 +121,20 @@ func (c *Client) Mark(ctx context.Context, name string, annotations map[string]s
 	return err
 }
 
+// leavingAnnotation tells our cordon from an operator's, which is left alone.
+const leavingAnnotation = "kubetier/leaving"
+
+// Leaving reports whether Cordon has cordoned the Node.
+func (n *Node) Leaving() bool { return n.Metadata.Annotations[leavingAnnotation] != "" }
+
 // Cordon keeps new pods off a Node, or lets them on again.
 func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) error {
-	_, err := c.do(ctx, http.MethodPatch, nodePath(name), mergePatch, object{"spec": object{"unschedulable": cordoned}})
+	mark := object{leavingAnnotation: nil}
+	if cordoned {
+		mark[leavingAnnotation] = "true"
+	}
+	patch := object{"metadata": object{"annotations": mark}, "spec": object{"unschedulable": cordoned}}
+	_, err := c.do(ctx, http.MethodPatch, nodePath(name), mergePatch, patch)
 	return ignoreMissing(err)
 }
 

@@ -115,7 +115,7 @@ func retire(ctx context.Context, api *kube.Client, c *call, g *group) error {
 			}
 			return await("Node "+c.Old.Name+" to be deleted", func() error { return api.DeleteNode(ctx, node) })
 		})
-		if err != nil && !node.Spec.Unschedulable {
+		if err != nil && (!node.Spec.Unschedulable || node.Leaving()) {
 			err = errors.Join(err, uncordon(ctx, api, c.Old.Name))
 		}
 	}
@@ -137,12 +137,19 @@ func cordon(ctx context.Context, api *kube.Client, c *call) (*kube.Node, error) 
 	if node.InstanceID() != c.In.InstanceID && !again {
 		return nil, nil
 	}
+	if node.Spec.Unschedulable {
+		return node, nil
+	}
 	return node, api.Cordon(ctx, c.Old.Name, true)
 }
 
 // uncordon gives back the capacity of a worker that stays, also when the deployment was cancelled.
 func uncordon(ctx context.Context, api *kube.Client, name string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
-	defer cancel()
-	return api.Cordon(ctx, name, false)
+	ctx = context.WithoutCancel(ctx)
+	return retry.Policy{Deadline: 15 * time.Second, Spread: pollSpread}.Until(ctx, func() error {
+		if err := api.Cordon(ctx, name, false); err != nil {
+			return retry.Waiting("Node %s to be uncordoned: %v", name, err)
+		}
+		return nil
+	})
 }

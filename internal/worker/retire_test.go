@@ -34,6 +34,24 @@ func TestDrainsRunInBatchesOfTheLatestSize(t *testing.T) {
 	})
 }
 
+func TestAWorkerThatIsKeptLosesOnlyOurCordon(t *testing.T) {
+	for _, by := range []string{"nobody", "a killed deployment", "an operator"} {
+		c := newCluster(t)
+		out, err := c.join(t, "ours", "n", "True", "")
+		if by == "a killed deployment" {
+			err = errors.Join(err, c.api.Cordon(t.Context(), "n", true))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.budgeted, c.nodes["n"].Spec.Unschedulable = "n", by != "nobody"
+		err = retire(t.Context(), c.api, &call{In: Inputs{InstanceID: "n", Drain: Drain{Deadline: "0s"}}, Old: out}, &group{})
+		if cordoned := c.nodes["n"].Spec.Unschedulable; err == nil || cordoned != (by == "an operator") {
+			t.Errorf("cordoned by %s: got %v, and cordoned is %t", by, err, cordoned)
+		}
+	}
+}
+
 func TestNoDrainStartsAfterOneFailed(t *testing.T) {
 	g := &group{}
 	g.settings(Drain{BatchSize: 1})
