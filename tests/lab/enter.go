@@ -165,7 +165,7 @@ func (l *Lab) Resolver(host string) (*net.Resolver, error) {
 }
 
 // Dial opens a TCP connection from a host, resolving names as that host does.
-func (l *Lab) Dial(ctx context.Context, host, address string) (conn net.Conn, err error) {
+func (l *Lab) Dial(ctx context.Context, dialer *net.Dialer, host, address string) (conn net.Conn, err error) {
 	name, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -183,7 +183,7 @@ func (l *Lab) Dial(ctx context.Context, host, address string) (conn net.Conn, er
 		return nil, err
 	}
 	for _, ip := range ips {
-		if conn, err = network.Dial(ctx, &net.Dialer{}, "tcp4", net.JoinHostPort(ip.Unmap().String(), port)); err == nil {
+		if conn, err = network.Dial(ctx, dialer, "tcp4", net.JoinHostPort(ip.Unmap().String(), port)); err == nil {
 			break
 		}
 	}

@@ -78,23 +78,32 @@ func FollowMembers(t testing.TB, client *clientv3.Client, endpoint func(*etcdser
 	var following sync.WaitGroup
 	t.Cleanup(following.Wait)
 	following.Go(func() {
+		var all []string
 		for ; t.Context().Err() == nil; pause(t.Context(), 200*time.Millisecond) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			list, err := client.MemberList(ctx)
 			cancel()
-			if err != nil {
-				continue
+			// With no answer, the last voter may have handed over to a learner and gone.
+			use := all
+			if err == nil {
+				all, use = endpoints(list.Members, endpoint)
 			}
-			var voters []string
-			for _, member := range list.Members {
-				if address := endpoint(member); address != "" && !member.IsLearner {
-					voters = append(voters, address)
-				}
-			}
-			slices.Sort(voters)
-			if len(voters) > 0 && !slices.Equal(voters, client.Endpoints()) {
-				client.SetEndpoints(voters...)
+			if len(use) > 0 && !slices.Equal(use, client.Endpoints()) {
+				client.SetEndpoints(use...)
 			}
 		}
 	})
+}
+
+func endpoints(members []*etcdserverpb.Member, endpoint func(*etcdserverpb.Member) string) (all, voters []string) {
+	for _, member := range members {
+		if address := endpoint(member); address != "" {
+			if all = append(all, address); !member.IsLearner {
+				voters = append(voters, address)
+			}
+		}
+	}
+	slices.Sort(all)
+	slices.Sort(voters)
+	return all, voters
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"encoding/xml"
-	"errors"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -157,19 +155,6 @@ func diskOf(t *testing.T, s *harness.Stack, m labtest.Machine) ec2Volume {
 	return volumes[0]
 }
 
-// reaches reports whether one host can open a connection to another. The lab drops what is not allowed, as AWS
-// does, so only silence shows a closed path: a refusal means that the packet got through.
-func reaches(s *harness.Stack, from, address string, patience time.Duration) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	conn, err := s.Lab.Dial(ctx, from, address)
-	if err == nil {
-		_ = conn.Close()
-	}
-	var netErr net.Error
-	return !errors.As(err, &netErr) || !netErr.Timeout()
-}
-
 // path is a connection that the security groups should allow or drop.
 type path struct {
 	name, from, address string
@@ -185,8 +170,8 @@ func checkPaths(t *testing.T, s *harness.Stack, paths []path) {
 			patience = time.Minute
 		}
 		all.Go(func() {
-			if got := reaches(s, p.from, p.address, patience); got != p.open {
-				t.Errorf("%s (%s): reaches is %t, want %t", p.name, p.address, got, p.open)
+			if got, err := s.Lab.Reaches(p.from, p.address, patience); err != nil || got != p.open {
+				t.Errorf("%s (%s): reaches is %t, %v; want %t", p.name, p.address, got, err, p.open)
 			}
 		})
 	}

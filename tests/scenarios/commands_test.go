@@ -35,6 +35,16 @@ func (sh shell) exec(command ...string) (string, error) {
 	return sh.try(append([]string{"exec", "--"}, command...)...)
 }
 
+// etcdctl tries until a command succeeds, since an election can fail any one.
+func (sh shell) etcdctl(t *testing.T, args ...string) (out string) {
+	t.Helper()
+	kubetiertest.Eventually(t, "etcdctl", func(context.Context) (err error) {
+		out, err = sh.exec(append([]string{"etcdctl"}, args...)...)
+		return err
+	})
+	return out
+}
+
 // TestTierAloneFromTheShell takes an etcd tier with no Kubernetes through the lab's four commands.
 func TestTierAloneFromTheShell(t *testing.T) {
 	if testing.Short() {
@@ -66,11 +76,11 @@ func TestTierAloneFromTheShell(t *testing.T) {
 
 	t.Run("every member votes and takes writes", func(t *testing.T) {
 		var list struct{ Members []struct{ IsLearner bool } }
-		out := must(sh.exec("etcdctl", "member", "list", "-w", "json"))(t)
+		out := sh.etcdctl(t, "member", "list", "-w", "json")
 		if err := json.Unmarshal([]byte(out), &list); err != nil || fmt.Sprint(list.Members) != "[{false} {false} {false}]" {
 			t.Errorf("want three voters, got error %v for:\n%s", err, out)
 		}
-		must(sh.exec("etcdctl", "--command-timeout=1m", "put", "greeting", "hello"))(t)
+		sh.etcdctl(t, "put", "greeting", "hello")
 	})
 	t.Run("tuning reaches etcd", func(t *testing.T) {
 		out, _ := sh.exec("sh", "-c", `printf '\nput a 1\nput b 2\nput c 3\n\n\n' | etcdctl txn`)

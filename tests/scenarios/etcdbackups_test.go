@@ -28,7 +28,7 @@ func TestEtcdRestores(t *testing.T) {
 	t.Parallel()
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c").Set("etcd.backups.interval", "10s"))
-		e.Kubectl("create", "secret", "generic", "kept", "--from-literal=word=marmalade")
+		e.Create("secret", "generic", "kept", "--from-literal=word=marmalade")
 		e.awaitSnapshot()
 		e.apply("slow the snapshots", e.config.Set("etcd.backups.interval", "24h"))
 		for _, m := range e.Machines(harness.Etcd) {
@@ -38,7 +38,7 @@ func TestEtcdRestores(t *testing.T) {
 			})
 		}
 		e.awaitQuietBackups()
-		e.Kubectl("create", "configmap", "too-late")
+		e.Create("configmap", "too-late")
 		seen := e.revision()
 
 		for _, m := range e.Machines(harness.Etcd) {
@@ -71,7 +71,8 @@ func TestEtcdRestores(t *testing.T) {
 		// With one follower gone, every write that is acknowledged has reached the other. The leader dies while
 		// writes go on, and the survivor loses power too, so it has only its disk.
 		l.Terminate(e.pick(false).ID)
-		leader, survivor := e.pick(true), e.pick(false)
+		leader := e.pick(true)
+		survivor := slices.DeleteFunc(e.Machines(harness.Etcd), func(m labtest.Machine) bool { return m.ID == leader.ID })[0]
 		acknowledged := e.writeUntil(harness.Endpoint(leader), func() { l.PowerOff(leader.ID) })
 		l.Terminate(leader.ID)
 		l.Reboot(survivor.ID)

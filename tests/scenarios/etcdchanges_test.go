@@ -1,11 +1,14 @@
 package scenarios_test
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -21,7 +24,8 @@ func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
 		e.checkError(err, `version: "3.7.4" skips a minor release after the 3.5.33`)
 
 		image := l.RegisterImage(labtest.Image{Name: "hardened", Arch: "amd64"})
-		if result := e.apply("roll one member", e.config.Set("etcd.image", image)); !result.Said("moved the lead") {
+		old := e.Machine(harness.Etcd, "a")
+		if result := e.apply("roll one member", e.config.Set("etcd.image", image)); e.Machine(harness.Etcd, "a").ID == old.ID {
 			t.Errorf("a new image replaced nothing: %v", result.Changes)
 		}
 		e.apply("grow to 3", withMembers(e.config, "a", "b", "c"))
@@ -82,9 +86,13 @@ func TestEtcdHeals(t *testing.T) {
 			}
 		}
 
-		if _, err := e.client.MemberAddAsLearner(t.Context(), []string{"https://10.0.0.9:2380"}); err != nil {
-			t.Fatal(err)
-		}
+		// etcd refuses until the member that has just rejoined has been connected for a while.
+		e.Eventually("etcd to take a stranger", func(ctx context.Context) error {
+			if _, err := e.client.MemberAddAsLearner(ctx, []string{"https://10.0.0.9:2380"}); !errors.Is(err, rpctypes.ErrPeerURLExist) {
+				return err
+			}
+			return nil
+		})
 		if result := e.heal("remove a stranger"); !result.Said("member https://10.0.0.9:2380 is unknown") {
 			t.Errorf("refresh does not show the unknown member: %v", result.Messages)
 		}

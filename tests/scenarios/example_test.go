@@ -86,7 +86,7 @@ func TestExample(t *testing.T) {
 }
 
 func dataIsInTheTier(t *testing.T, s *harness.Stack) {
-	s.Kubectl("create", "-f", "testdata/widget-type.yaml")
+	s.Create("-f", "testdata/widget-type.yaml")
 	s.Eventually("the custom resource's type to be served", func(context.Context) error {
 		_, err := s.TryKubectl("apply", "--server-side", "-f", "testdata/objects.yaml")
 		return err

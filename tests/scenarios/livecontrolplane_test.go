@@ -137,7 +137,7 @@ func TestLiveStacked(t *testing.T) {
 		})
 
 		step(t, s, "a terminated member is replaced", func(t *testing.T, s *harness.Stack) {
-			s.Kubectl("create", "configmap", "survivor")
+			s.Create("configmap", "survivor")
 			l.Terminate(s.Machine(harness.ControlPlane, "a").ID)
 			s.Up(optup.Refresh())
 			wantControlPlane(t, s, "m7i.xlarge", 3, 0)

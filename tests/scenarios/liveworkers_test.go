@@ -21,10 +21,10 @@ func TestLiveWorkers(t *testing.T) {
 		s := harness.Example(t, l, config)
 		s.Up()
 		old := s.Machine(harness.Worker, "a")
-		s.Kubectl("create", "deployment", "db", "--image=example.test/db:1")
+		s.Create("deployment", "db", "--image=example.test/db:1")
 		budget := func(s *harness.Stack) {
 			s.Kubectl("rollout", "status", "deployment/db")
-			s.Kubectl("create", "poddisruptionbudget", "db", "--selector=app=db", "--min-available=1")
+			s.Create("poddisruptionbudget", "db", "--selector=app=db", "--min-available=1")
 		}
 		budget(s)
 
@@ -44,7 +44,7 @@ func TestLiveWorkers(t *testing.T) {
 		})
 
 		step(t, s, "the next update finishes it, and leaves a foreign Node alone", func(t *testing.T, s *harness.Stack) {
-			s.Kubectl("create", "-f", "testdata/foreign-node.yaml")
+			s.Create("-f", "testdata/foreign-node.yaml")
 			s.Kubectl("delete", "poddisruptionbudget", "db")
 			if steps := s.Apply(config.Set("workerGroups.general.drain.deadline", "2m")).Of(harness.InstanceType); len(steps) != 1 {
 				t.Errorf("got %v, want only the old instance's deletion", steps)

@@ -25,7 +25,7 @@ func TestEtcdMoves(t *testing.T) {
 		stacked, in, out := linked.Delete("etcd"), linked.Set("etcd.move", "in"), linked.Set("etcd.move", "out")
 		s := harness.Example(t, l, stacked)
 		s.Up()
-		s.Kubectl("create", "secret", "generic", "kept", "--from-literal=word=marmalade")
+		s.Create("secret", "generic", "kept", "--from-literal=word=marmalade")
 		kubeconfig, size := s.Text("kubeconfig"), len(s.Machines(harness.ControlPlane))
 		wantSameCluster := func(t *testing.T, s *harness.Stack) {
 			wantControlPlane(t, s, "m7i.large", size, 0)

@@ -145,7 +145,8 @@ machine:
               - sh
               - -ec
               - |
-                seen="$(WORD) user=$$(id -u) dns=$$(getent ahostsv4 x.bench.test | head -c 8)"
+                until found=$$(getent ahostsv4 x.bench.test); do sleep 1; done
+                seen="$(WORD) user=$$(id -u) dns=$$(echo $found | head -c 8)"
                 for dir in /tmp /host; do touch $dir/x || seen="$seen no$dir"; done
                 printf 'frontend f\n mode http\n bind :8080\n http-request return status 200 content-type text/plain string "%%s"\n' "$seen" >/work/cfg
         containers:
@@ -166,7 +167,8 @@ func TestSelfFoundingEtcdAndStaticPods(t *testing.T) {
 		c.expect("without a reboot", c.talosctl(h, "apply-config -f next.yaml"))
 		c.eventually("two user=99", page)
 		c.expect(succeeded, c.talosctl(h, "kubeconfig kubeconfig"))
-		c.untilKubectl("ok", "get --raw /readyz")
+		c.untilKubectl(succeeded, "get --raw /readyz")
+		c.untilKubectl(succeeded, "get namespace default")
 		c.expect("Forbidden", c.run("kubectl", "--kubeconfig=/dev/null", "-s", "https://"+h.address+":6443", "--insecure-skip-tls-verify", "--token=secret", "get", "--raw", "/api/v1/nodes"))
 		c.expect(`failed to pull image "registry.k8s.io/unknown`, c.talosctl(h, "dmesg"))
 		c.expect("kube-system/probe-"+h.name+":serve", c.talosctl(h, "containers --kubernetes"))

@@ -3,11 +3,13 @@ package labtest
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/archive"
@@ -178,7 +180,20 @@ func (l *Lab) Exec(id string, command ...string) (string, error) {
 // Dial opens a TCP connection from a host, resolving names as it does. Like AWS, the lab drops what is not allowed,
 // so such a call ends with its context, while an open port with no listener is refused at once.
 func (l *Lab) Dial(ctx context.Context, from, address string) (net.Conn, error) {
-	return l.lab.Dial(ctx, from, address)
+	return l.lab.Dial(ctx, &net.Dialer{}, from, address)
+}
+
+// Reaches reports whether a host's packets get to an address. Only silence shows a closed path: a refusal means that
+// they got through. The patience starts when the first is sent.
+func (l *Lab) Reaches(from, address string, patience time.Duration) (bool, error) {
+	conn, err := l.lab.Dial(l.t.Context(), &net.Dialer{Timeout: patience}, from, address)
+	if err == nil {
+		return true, conn.Close()
+	}
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Addr != nil && dial.Addr.String() != control.Address {
+		return !dial.Timeout(), nil
+	}
+	return false, err
 }
 
 // Listen accepts TCP connections at a host until the test ends.

@@ -83,6 +83,18 @@ func (s *Stack) Kubectl(args ...string) string {
 	return s.must(s.TryKubectl(args...))
 }
 
+// Create is `kubectl create` for a test's own objects. It tries until they exist, since an election can fail any one write.
+func (s *Stack) Create(args ...string) {
+	s.t.Helper()
+	s.Eventually(fmt.Sprint("kubectl create ", args), func(context.Context) error {
+		_, err := s.TryKubectl(append([]string{"create"}, args...)...)
+		if err != nil && strings.Contains(err.Error(), "already exists") {
+			return nil
+		}
+		return err
+	})
+}
+
 // TryKubectl is Kubectl for a command that may fail. The error holds kubectl's message.
 func (s *Stack) TryKubectl(args ...string) (string, error) {
 	s.t.Helper()
