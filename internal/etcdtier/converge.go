@@ -245,14 +245,15 @@ func (r *run) dropLearners(ctx context.Context) string {
 	var learner, voters, outcome string
 	err := retry.Policy{Deadline: patience, Spread: r.policy.Spread}.Until(ctx, func() error {
 		return r.with(ctx, func(l *look) error {
-			if voters = cmp.Or(voterNames(l.View), voters); r.cluster != 0 && !l.HasQuorum() {
-				return retry.Waiting("a quorum")
-			}
+			voters = cmp.Or(voterNames(l.View), voters)
 			for _, m := range l.Learners() {
 				learner = m.Machine
 				if err := r.remove(ctx, l, m); err != nil {
 					return retry.Waiting("etcd to let it go: %w", err)
 				}
+			}
+			if r.cluster != 0 && !l.HasQuorum() {
+				return errNoQuorum
 			}
 			return nil
 		})

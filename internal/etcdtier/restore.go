@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/membership"
@@ -27,6 +28,9 @@ const (
 	Latest   = "latest"
 	Survivor = "survivor"
 )
+
+// positionTimeout leaves each agent time to read through the end of its log.
+const positionTimeout = 5 * time.Minute
 
 // What goes into an IAM policy must hold no wildcard or variable.
 var sourceForm = regexp.MustCompile(`^(?:s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])/((?:[\w.=+-]+/)*))?(latest|survivor|[\w.=+-]+\.db)(?:\s*#.*)?$`)
@@ -56,9 +60,10 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 	if err != nil {
 		return err
 	}
-	var staged string
+	var staged staging
 	return r.policy.Until(ctx, func() error {
-		l := survey(ctx, r.dialer, r.cluster, r.hosts)
+		l := confirm(ctx, func() *look { return survey(ctx, r.dialer, r.cluster, r.hosts) },
+			func(l *look) bool { return !l.HasQuorum() && l.restored(id) == nil && l.hasSurvivor() })
 		defer l.close()
 		if p := l.restored(id); p != nil {
 			if p.etcd == nil {
@@ -80,42 +85,65 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 		if err := r.renew(ctx, l); err != nil {
 			return err
 		}
-		if staged == "" {
+		refuse := func(err error) error {
+			return r.refusals.judge(fmt.Sprintf("restoreFrom: %q cannot be used: %v. No data was touched", id, err), r.policy.Deadline)
+		}
+		if staged.on == "" {
 			if staged, err = r.stage(ctx, l, source); err != nil {
-				return r.refusals.judge(fmt.Sprintf("restoreFrom: %q cannot be used: %v. No data was touched", id, err), r.policy.Deadline)
+				return refuse(err)
 			}
+			r.refusals = refusals{}
 			// Staging takes a while, so look again before anything is stopped.
 			return retry.After("verified "+source.Name, "the old members to stop")
 		}
-		if source.Name == Survivor && l.HasQuorum() {
+		switch {
+		case l.HasQuorum() && source.Name == Survivor:
 			return errors.New("the tier has regained its quorum, so nothing was restored; take restoreFrom out")
+		case l.HasQuorum():
+			if err := r.safeguard(ctx, l, "before-restore"); err != nil {
+				return refuse(err)
+			}
+		case source.Name == Survivor && l.hasSurvivor():
+			// A quorum may have come and gone meanwhile, and acknowledged writes.
+			if _, position, err := l.survivor(ctx); err != nil {
+				return retry.Waiting("the survivors' logs: %w", err)
+			} else if position > staged.position {
+				staged = staging{}
+				return retry.Waiting("a new copy of the survivor, whose log has grown")
+			}
 		}
-		if err := r.refound(ctx, l, l.byName(staged)); err != nil {
-			return retry.Waiting("the restore on %s: %w", staged, err)
+		if err := r.refound(ctx, l, l.byName(staged.on)); err != nil {
+			return retry.Waiting("the restore on %s: %w", staged.on, err)
 		}
-		return retry.Waiting("the restored member %s to start", staged)
+		return retry.Waiting("the restored member %s to start", staged.on)
 	})
 }
 
-// stage has one machine fetch and verify the data, and returns that machine's name.
-func (r *run) stage(ctx context.Context, l *look, source Source) (string, error) {
+// staging is the data of the new cluster, ready on one machine.
+type staging struct {
+	on string
+	// position is how far a survivor's log went before it was copied.
+	position string
+}
+
+// stage has one machine fetch and verify the data.
+func (r *run) stage(ctx context.Context, l *look, source Source) (staging, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.policy.Deadline)
 	defer cancel()
 	order := etcdclient.Order{"id": r.in.RestoreFrom, "token": rand.Text()}
 	founder := l.find(func(p *probe) bool { return p.wanted })
+	var position string
 	if source.Name == Survivor {
 		if l.HasQuorum() {
-			return "", errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
+			return staging{}, errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
 		}
-		// The survivor is reset last, so if it is empty, a run was killed just before the end.
-		if p := l.find(func(p *probe) bool {
-			return p.agent != nil && p.agent.Staged == r.in.RestoreFrom && p.agent.State == string(membership.Empty)
-		}); p != nil {
-			return p.name, nil
+		// The survivor is reset last, so if it has been, a run was killed just before the end.
+		if p := l.find(func(p *probe) bool { return p.agent != nil && p.agent.Staged == r.in.RestoreFrom }); p != nil && !l.hasSurvivor() {
+			return staging{on: p.name}, nil
 		}
 		var err error
-		if founder, err = l.survivor(ctx); err != nil {
-			return "", err
+		if founder, position, err = l.survivor(ctx); err != nil {
+			return staging{}, err
 		}
 	} else if source.Bucket != "" {
 		order["bucket"], order["prefix"], order["name"] = source.Bucket, source.Prefix, source.Name
@@ -125,28 +153,25 @@ func (r *run) stage(ctx context.Context, l *look, source Source) (string, error)
 	r.policy.Status("verifying " + source.Name + " on " + founder.name)
 	name, err := founder.agent.Do(ctx, "stage", order)
 	if err != nil {
-		return "", err
-	}
-	if l.HasQuorum() {
-		if err := r.safeguard(ctx, l, "before-restore"); err != nil {
-			return "", err
-		}
+		return staging{}, err
 	}
 	r.warn("restoring from %s", name)
-	return founder.name, nil
+	return staging{on: founder.name, position: position}, nil
 }
 
-// survivor returns the machine whose log goes furthest, as an election would.
-func (l *look) survivor(ctx context.Context) (*probe, error) {
-	var best *probe
-	var furthest string
+func (l *look) hasSurvivor() bool { return slices.ContainsFunc(l.Machines, membership.Machine.Usable) }
+
+// survivor returns the machine whose log goes furthest, as an election would, and how far that is.
+func (l *look) survivor(ctx context.Context) (best *probe, furthest string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, positionTimeout)
+	defer cancel()
 	for _, p := range l.probes {
 		if p.agent == nil || !l.machine(p).Usable() {
 			continue
 		}
 		position, err := p.agent.Do(ctx, "position", nil)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		if position > furthest {
 			best, furthest = p, position
@@ -157,9 +182,9 @@ func (l *look) survivor(ctx context.Context) (*probe, error) {
 		for _, m := range l.Machines {
 			states = append(states, m.String())
 		}
-		return nil, fmt.Errorf("no member has survived (%s); use latest", strings.Join(states, ", "))
+		return nil, "", fmt.Errorf("no member has survived (%s); use latest", strings.Join(states, ", "))
 	}
-	return best, nil
+	return best, furthest, nil
 }
 
 // refound fences off the old members, and only then starts the new cluster.

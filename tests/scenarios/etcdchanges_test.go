@@ -25,8 +25,9 @@ func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
 
 		image := l.RegisterImage(labtest.Image{Name: "hardened", Arch: "amd64"})
 		old := e.Machine(harness.Etcd, "a")
-		if result := e.apply("roll one member", e.config.Set("etcd.image", image)); e.Machine(harness.Etcd, "a").ID == old.ID {
-			t.Errorf("a new image replaced nothing: %v", result.Changes)
+		roll := e.apply("roll one member", e.config.Set("etcd.image", image))
+		if e.Machine(harness.Etcd, "a").ID == old.ID {
+			t.Errorf("a new image replaced nothing: %v", roll.Changes)
 		}
 		e.apply("grow to 3", withMembers(e.config, "a", "b", "c"))
 		for _, version := range cases("3.6.14", "3.7.4") {
@@ -44,7 +45,10 @@ func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
 				t.Errorf("no warning about a quorum in one zone: %v", result.Messages)
 			}
 		}
-		e.apply("shrink to 1, with a new key", withMembers(e.config, "x"))
+		// An election can spare one change the move of the lead.
+		if shrink := e.apply("shrink to 1, with a new key", withMembers(e.config, "x")); !shrink.Said("moved the lead") && !roll.Said("moved the lead") {
+			t.Error("no leader handed over before it left")
+		}
 		e.stopLoad()
 	})
 }

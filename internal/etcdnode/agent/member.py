@@ -137,7 +137,7 @@ class Member:
             "version": self.boot["version"],
             "restored": host.read(RESTORED).get("id", ""),
             "restartDue": state == "running" and host.TRUSTED.exists() and host.TRUSTED.read_text() != host.TRUST.read_text(),
-            "staged": host.read(STAGED).get("id", ""),
+            "staged": host.read(STAGED).get("fenced", ""),
         }
 
     def metrics(self) -> dict[str, float]:
@@ -187,6 +187,9 @@ class Member:
             host.run("systemctl", "kill", "--signal=KILL", "etcd")
         host.run("systemctl", "stop", "etcd")
         if host.has_data():
+            # Only now can nothing be newer than a staged copy. One from a restore that was called off never gets here.
+            if staged := host.read(STAGED):
+                host.write(STAGED, json.dumps({**staged, "fenced": staged["id"]}))
             shutil.rmtree(host.STATE / "previous", ignore_errors=True)
             shutil.move(str(host.DATA / "member"), host.STATE / "previous")
         shutil.rmtree(host.DATA / "member", ignore_errors=True)
