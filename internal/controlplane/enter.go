@@ -82,7 +82,8 @@ func (r *rollout) gates(ctx context.Context, machine Machine, config *talosconfi
 		return retry.Waiting("%s to take its config", machine)
 	}
 	if assignRoles([]*status{m}, members); r.in.Stacked && (m.role != voter || !m.healthy) {
-		return retry.Waiting("%s to be a healthy voter in etcd", machine)
+		what := fmt.Sprintf("%s to be a healthy voter in etcd", machine)
+		return retry.After("waiting for "+what, "%s. If its removal was called off after it had left etcd, give it a new key in nodes", what)
 	}
 	if !m.ready {
 		return pending(fmt.Sprintf("the API server of %s", machine), m.trouble)

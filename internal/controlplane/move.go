@@ -110,7 +110,7 @@ func (r *rollout) move(ctx context.Context) error {
 
 // seed makes one new machine a voter in the tier's cluster. The others then join through it, as Talos has them do.
 func (r *rollout) seed(ctx context.Context, addresses []string) error {
-	shared, err := r.mover.Open(ctx, addresses, r.configs[r.wanted[0].Key].EtcdQuotaMib())
+	shared, err := r.mover.Open(ctx, addresses, r.wanted[0].PrivateIP, r.configs[r.wanted[0].Key].EtcdQuotaMib())
 	if err != nil || !shared {
 		return err
 	}
@@ -141,7 +141,7 @@ func (r *rollout) seed(ctx context.Context, addresses []string) error {
 		return err
 	}
 	members, err := r.mover.Admit(ctx, name, m.PrivateIP)
-	if err != nil {
+	if err != nil || members == "" {
 		return err
 	}
 	joining, err := config.Joining(members)

@@ -35,7 +35,7 @@ type rollout struct {
 	configs     map[string]*talosconfig.Config
 	verified    map[string]bool
 	warned      map[string]bool
-	// misses and unready count failed surveys in a row: of members by ID, and of API servers by address.
+	// misses and unready count failed surveys in a row: of members, and of API servers.
 	misses  map[uint64]int
 	unready map[string]int
 }

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -54,10 +55,12 @@ func (r *rollout) survey(ctx context.Context) (view, error) {
 		m.dead = r.misses[m.memberID] >= missesUntilDead
 	}
 	for _, m := range v.all(func(m *status) bool { return m.phase != maintenance && m.Address != "" }) {
-		if r.unready[m.Address]++; m.ready {
-			r.unready[m.Address] = 0
+		// A lost machine's address may have passed to another, and a stray has no ID.
+		id := cmp.Or(m.InstanceID, m.Address)
+		if r.unready[id]++; m.ready {
+			r.unready[id] = 0
 		}
-		m.doubtful = !m.ready && r.unready[m.Address] < missesUntilDead
+		m.doubtful = !m.ready && r.unready[id] < missesUntilDead
 	}
 	r.out.Founded = r.out.Founded || len(members) > 0
 	v.founded = r.out.Founded

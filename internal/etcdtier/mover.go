@@ -210,10 +210,14 @@ func (m *Mover) welcome(ctx context.Context) error {
 	})
 }
 
-// Open readies the tier for guests. It returns whether the tier has members.
-func (m *Mover) Open(ctx context.Context, addresses []string, quotaMib int) (shared bool, err error) {
+// Open readies the tier for guests. The first will be at a private address. It returns whether the tier has members.
+func (m *Mover) Open(ctx context.Context, addresses []string, privateIP string, quotaMib int) (shared bool, err error) {
 	keep := func(l *look) {
-		l.wantOnly(func(member membership.Member) bool { return member.Healthy && !blocksGuests(member) })
+		first, _ := l.memberAt(privateIP)
+		l.wantOnly(func(member membership.Member) bool {
+			// Once that guest has started, its machine holds its data and could not join as another member.
+			return member.Healthy && !blocksGuests(member) || member.ID == first.ID && member.Learner && member.Started
+		})
 	}
 	if err := m.begin(ctx, addresses, keep); err != nil {
 		return false, err
@@ -235,18 +239,22 @@ func blocksGuests(member membership.Member) bool {
 }
 
 // Admit adds the first guest as a learner, and returns the initial cluster that it must start with.
+// That is "" if the guest votes already.
 func (m *Mover) Admit(ctx context.Context, name, privateIP string) (cluster string, err error) {
+	var votes bool
 	find := func(_ context.Context, l *look) error {
 		if !l.HasQuorum() {
 			return errNoQuorum
 		}
-		if learner, found := l.memberAt(privateIP); found {
+		if learner, found := l.memberAt(privateIP); found && learner.Healthy {
+			votes = true
+		} else if found {
 			l.Members[slices.Index(l.Members, learner)].Machine = name
 			cluster = l.joinOrder()["cluster"]
 		}
 		return nil
 	}
-	if err := m.until(ctx, find); err != nil || cluster != "" {
+	if err := m.until(ctx, find); err != nil || cluster != "" || votes {
 		return cluster, err
 	}
 	// etcd adds no member while one is dead.
@@ -260,7 +268,7 @@ func (m *Mover) Admit(ctx context.Context, name, privateIP string) (cluster stri
 		return "", err
 	}
 	err = m.until(ctx, func(ctx context.Context, l *look) error {
-		if err := find(ctx, l); err != nil || cluster != "" {
+		if err := find(ctx, l); err != nil || cluster != "" || votes {
 			return err
 		}
 		if _, err := l.serving()[0].etcd.MemberAddAsLearner(ctx, []string{peerURL(privateIP)}); err != nil {
