@@ -155,7 +155,8 @@ func (t *etcdBuilder) gate() error {
 	return t.custom(etcdtier.Plan.Token, t.builder.name, t.reach(pulumi.Map{
 		"version": t.version.AsString(t.version.V), "specs": specs,
 		"vpcId": t.network.VpcID, "cidr": t.network.Cidr,
-		"access": pulumi.String(t.access), "balancerZones": pulumi.ToStringArray(balancerZones),
+		"stoppedIds": t.instancesIn(t.group.group, []string{"stopping", "stopped"}).Ids(),
+		"access":     pulumi.String(t.access), "balancerZones": pulumi.ToStringArray(balancerZones),
 	}), &t.plan, pulumi.DependsOn(t.rules))
 }
 

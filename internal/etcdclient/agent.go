@@ -29,7 +29,7 @@ type Agent struct {
 	// Uptime is how many seconds etcd has been running.
 	Uptime  float64 `json:"uptime"`
 	Version string  `json:"version"`
-	// Restored identifies the restore that the member's data comes from, and Staged one for which its data was set aside.
+	// Restored identifies the restore that the member's data comes from, and Staged one that it is about to found.
 	Restored string `json:"restored"`
 	Staged   string `json:"staged"`
 	// RestartDue says that etcd started before the CAs of its peers last changed.

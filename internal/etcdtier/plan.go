@@ -32,6 +32,7 @@ type PlanInputs struct {
 	Credentials   etcdclient.Credentials `json:"credentials" provider:"nodiff"`
 	Running       []string               `json:"running" provider:"nodiff"`
 	RunningIDs    []string               `json:"runningIds" provider:"nodiff"`
+	StoppedIDs    []string               `json:"stoppedIds" provider:"nodiff"`
 	Deadline      string                 `json:"deadline" provider:"nodiff"`
 	Spread        string                 `json:"retrySpread" provider:"nodiff"`
 }
@@ -168,6 +169,11 @@ func mayHoldData(m membership.Machine) bool {
 // refusal asks the planner what it would say once the new machines are up. It returns "" also when it
 // cannot tell, since Membership asks again before any step.
 func refusal(call *planCall, l *look) string {
+	// The AWS provider replaces a stopped machine that had a public address, and its disk goes with it.
+	if len(call.In.StoppedIDs) > 0 && !l.HasQuorum() {
+		return fmt.Sprintf("quorum is lost, and the newest data may be on machines that are stopped: %s. "+
+			"Start them, or terminate those whose data you can do without, and run `pulumi up --refresh`", strings.Join(call.In.StoppedIDs, ", "))
+	}
 	restoring := call.In.RestoreFrom != "" && l.restored(call.In.RestoreFrom) == nil
 	if slices.ContainsFunc(l.probes, (*probe).expired) {
 		// New certificates are made only for the wanted machines, so old ones would never get theirs.

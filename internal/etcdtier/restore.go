@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/membership"
@@ -29,9 +27,6 @@ const (
 	Survivor = "survivor"
 )
 
-// positionTimeout leaves each agent time to read through the end of its log.
-const positionTimeout = 5 * time.Minute
-
 // What goes into an IAM policy must hold no wildcard or variable.
 var sourceForm = regexp.MustCompile(`^(?:s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])/((?:[\w.=+-]+/)*))?(latest|survivor|[\w.=+-]+\.db)(?:\s*#.*)?$`)
 
@@ -50,6 +45,10 @@ func (l *look) restored(id string) *probe {
 	return l.find(func(p *probe) bool {
 		return p.agent != nil && p.agent.Restored == id && p.agent.State != string(membership.Empty)
 	})
+}
+
+func (p *probe) servesARestore() bool {
+	return p.agent != nil && p.agent.Restored != "" && p.etcd != nil && p.etcd.Healthy
 }
 
 // restore replaces the tier's cluster with a new one of one member, which converge then grows.
@@ -72,6 +71,11 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 			}
 			r.cluster = p.etcd.Status.Header.ClusterId
 			return nil
+		}
+		// A killed restore may have founded a cluster that no state records. That is the one to take a snapshot of.
+		if p := l.find((*probe).servesARestore); p != nil && len(l.serving()) == 0 {
+			r.cluster = p.etcd.Status.Header.ClusterId
+			return retry.Waiting("a look at the cluster that the restore %q left", p.agent.Restored)
 		}
 		if l.hasGuests() && len(l.serving()) > 0 && lent {
 			return errRestoreInMove
@@ -105,9 +109,9 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 			}
 		case source.Name == Survivor && l.hasSurvivor():
 			// A quorum may have come and gone meanwhile, and acknowledged writes.
-			if _, position, err := l.survivor(ctx); err != nil {
+			if now, err := l.survivors(ctx); err != nil {
 				return retry.Waiting("the survivors' logs: %w", err)
-			} else if position > staged.position {
+			} else if now[0].position > staged.position {
 				staged = staging{}
 				return retry.Waiting("a new copy of the survivor, whose log has grown")
 			}
@@ -122,7 +126,7 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 // staging is the data of the new cluster, ready on one machine.
 type staging struct {
 	on string
-	// position is how far a survivor's log went before it was copied.
+	// position is how far the longest log went before a survivor was copied.
 	position string
 }
 
@@ -130,61 +134,25 @@ type staging struct {
 func (r *run) stage(ctx context.Context, l *look, source Source) (staging, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.policy.Deadline)
 	defer cancel()
-	order := etcdclient.Order{"id": r.in.RestoreFrom, "token": rand.Text()}
-	founder := l.find(func(p *probe) bool { return p.wanted })
-	var position string
 	if source.Name == Survivor {
-		if l.HasQuorum() {
-			return staging{}, errors.New("the tier has a quorum, so it heals without a restore; take restoreFrom out")
-		}
-		// The survivor is reset last, so if it has been, a run was killed just before the end.
-		if p := l.find(func(p *probe) bool { return p.agent != nil && p.agent.Staged == r.in.RestoreFrom }); p != nil && !l.hasSurvivor() {
-			return staging{on: p.name}, nil
-		}
-		var err error
-		if founder, position, err = l.survivor(ctx); err != nil {
-			return staging{}, err
-		}
-	} else if source.Bucket != "" {
-		order["bucket"], order["prefix"], order["name"] = source.Bucket, source.Prefix, source.Name
-	} else {
-		order["bucket"], order["prefix"], order["name"] = r.in.Bucket, r.in.Prefix, source.Name
+		return r.stageSurvivor(ctx, l)
 	}
-	r.policy.Status("verifying " + source.Name + " on " + founder.name)
+	if source.Bucket == "" {
+		source.Bucket, source.Prefix = r.in.Bucket, r.in.Prefix
+	}
+	founder := l.find(func(p *probe) bool { return p.wanted })
+	return r.stageOn(ctx, founder, source.Name, etcdclient.Order{"bucket": source.Bucket, "prefix": source.Prefix, "name": source.Name})
+}
+
+func (r *run) stageOn(ctx context.Context, founder *probe, what string, order etcdclient.Order) (staging, error) {
+	order["id"], order["token"] = r.in.RestoreFrom, rand.Text()
+	r.policy.Status("verifying " + what + " on " + founder.name)
 	name, err := founder.agent.Do(ctx, "stage", order)
 	if err != nil {
 		return staging{}, err
 	}
 	r.warn("restoring from %s", name)
-	return staging{on: founder.name, position: position}, nil
-}
-
-func (l *look) hasSurvivor() bool { return slices.ContainsFunc(l.Machines, membership.Machine.Usable) }
-
-// survivor returns the machine whose log goes furthest, as an election would, and how far that is.
-func (l *look) survivor(ctx context.Context) (best *probe, furthest string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, positionTimeout)
-	defer cancel()
-	for _, p := range l.probes {
-		if p.agent == nil || !l.machine(p).Usable() {
-			continue
-		}
-		position, err := p.agent.Do(ctx, "position", nil)
-		if err != nil {
-			return nil, "", err
-		}
-		if position > furthest {
-			best, furthest = p, position
-		}
-	}
-	if best == nil {
-		var states []string
-		for _, m := range l.Machines {
-			states = append(states, m.String())
-		}
-		return nil, "", fmt.Errorf("no member has survived (%s); use latest", strings.Join(states, ", "))
-	}
-	return best, furthest, nil
+	return staging{on: founder.name}, nil
 }
 
 // refound fences off the old members, and only then starts the new cluster.
@@ -197,10 +165,13 @@ func (r *run) refound(ctx context.Context, l *look, founder *probe) error {
 	r.policy.Status("stopping the old members")
 	// One without an agent is blank, or gone.
 	rest := slices.DeleteFunc(slices.Clone(l.probes), func(p *probe) bool { return p.agent == nil || p == founder })
-	for _, p := range append(rest, founder) {
+	for _, p := range rest {
 		if err := p.order(ctx, "reset", nil); err != nil {
 			return err
 		}
+	}
+	if err := founder.order(ctx, "reset", etcdclient.Order{"founds": r.in.RestoreFrom}); err != nil {
+		return err
 	}
 	r.policy.Status("restoring on " + founder.name)
 	return founder.order(ctx, "restore", etcdclient.Order{"id": r.in.RestoreFrom})

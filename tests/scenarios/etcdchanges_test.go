@@ -1,14 +1,11 @@
 package scenarios_test
 
 import (
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -90,13 +87,7 @@ func TestEtcdHeals(t *testing.T) {
 			}
 		}
 
-		// etcd refuses until the member that has just rejoined has been connected for a while.
-		e.Eventually("etcd to take a stranger", func(ctx context.Context) error {
-			if _, err := e.client.MemberAddAsLearner(ctx, []string{"https://10.0.0.9:2380"}); !errors.Is(err, rpctypes.ErrPeerURLExist) {
-				return err
-			}
-			return nil
-		})
+		e.addLearner("https://10.0.0.9:2380")
 		if result := e.heal("remove a stranger"); !result.Said("member https://10.0.0.9:2380 is unknown") {
 			t.Errorf("refresh does not show the unknown member: %v", result.Messages)
 		}

@@ -3,11 +3,15 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
@@ -40,6 +44,63 @@ func TestEtcdRestoresTheNewestSurvivor(t *testing.T) {
 		e.adopt()
 		e.checkValue("quorum", "stayed")
 		e.checkValue("for a moment", "yes")
+	})
+}
+
+// TestEtcdRestoresPastSetbacks loses the quorum beside a learner, kills the restore, and then stops every machine.
+func TestEtcdRestoresPastSetbacks(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		e := startTier(t, l, tierConfig(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.disabled", true))
+		e.put("precious", "yes")
+		e.demote(e.Machine(harness.Etcd, "a"))
+		e.stopEtcd(e.Machines(harness.Etcd))
+
+		config := e.config.Set("etcd.restoreFrom", "survivor")
+		killed := e.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("added the learner") })
+		if e.Recover(); !killed.Said("it was a learner") {
+			t.Errorf("the learner was not tried first: %v", killed.Messages)
+		}
+		// No state records the cluster that now runs, but it must not be taken for lost.
+		e.refused(config.Set("etcd.restoreFrom", "survivor #2").Set("etcd.deadline", "10s"), []string{"the tier has a quorum"})
+		e.restore(config)
+		e.checkValue("precious", "yes")
+
+		machines := e.Machines(harness.Etcd)
+		for _, m := range machines {
+			l.Stop(m.ID)
+		}
+		config = config.Set("etcd.restoreFrom", "survivor #2").Set("etcd.deadline", "10s")
+		result := e.refused(config, []string{"nothing was changed", "machines that are stopped", machines[0].ID}, optup.Refresh())
+		if steps := result.Of(harness.InstanceType); len(steps) > 0 {
+			t.Errorf("stopped machines were touched: %v", steps)
+		}
+	})
+}
+
+// demote makes a voter a learner that has caught up, as one is in the middle of a swap.
+func (e *liveTier) demote(m labtest.Machine) {
+	peer := "https://" + m.PrivateIP + ":2380"
+	var cluster []string
+	for _, member := range e.Members(e.client).Members {
+		cluster = append(cluster, member.Name+"="+member.PeerURLs[0])
+		if member.PeerURLs[0] == peer {
+			e.Eventually("the voter to leave", func(ctx context.Context) error {
+				_, err := e.client.MemberRemove(ctx, member.ID)
+				return unless(rpctypes.ErrMemberNotFound, err)
+			})
+		}
+	}
+	e.stopEtcd([]labtest.Machine{m})
+	e.addLearner(peer)
+	e.shell(m, fmt.Sprintf(`rm -rf /var/lib/etcd/*; echo '{"initial-cluster": "%s"}' >/run/kubetier/order.json; systemctl start etcd`, strings.Join(cluster, ",")))
+	e.Eventually("the learner to catch up", func(ctx context.Context) error {
+		leader, errLeader := e.client.Status(ctx, harness.Endpoint(e.pick(true)))
+		learner, err := e.client.Status(ctx, harness.Endpoint(m))
+		if err = errors.Join(err, errLeader); err == nil && (learner.RaftAppliedIndex < leader.RaftIndex || !learner.IsLearner) {
+			err = fmt.Errorf("it is at %d of %d", learner.RaftAppliedIndex, leader.RaftIndex)
+		}
+		return err
 	})
 }
 
@@ -81,6 +142,10 @@ func (e *liveTier) whileCopying(meanwhile func()) (copied labtest.Machine, err e
 }
 
 func (e *liveTier) stopEtcd(machines []labtest.Machine) {
+	// One that stopped first would miss the election that follows, and have the shortest log.
+	for _, m := range machines {
+		e.shell(m, "systemctl kill -s STOP etcd || true")
+	}
 	for _, m := range machines {
 		e.shell(m, "systemctl kill -s KILL etcd || true; systemctl stop etcd")
 	}

@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
@@ -192,6 +194,23 @@ func (e *liveTier) shell(m labtest.Machine, script string) string {
 		e.t.Fatal(err)
 	}
 	return out
+}
+
+// addLearner waits, because etcd refuses until its members have been connected for a while.
+func (e *liveTier) addLearner(peerURL string) {
+	e.t.Helper()
+	e.Eventually("etcd to take a learner", func(ctx context.Context) error {
+		_, err := e.client.MemberAddAsLearner(ctx, []string{peerURL})
+		return unless(rpctypes.ErrPeerURLExist, err)
+	})
+}
+
+// unless drops the error which says that an earlier try has worked.
+func unless(done, err error) error {
+	if errors.Is(err, done) {
+		return nil
+	}
+	return err
 }
 
 // pick returns the leader's machine or a follower's.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import threading
 import time
 from pathlib import Path
@@ -34,7 +35,8 @@ class Backups:
         self.busy = threading.Lock()
         self.latest = ""
         self.error = ""
-        self.tried = 0.0
+        # On the monotonic clock, so that correcting the other one cannot hold up snapshots.
+        self.tried = -math.inf
 
     def listing(self, bucket: str, prefix: str) -> list[str]:
         return [key[len(prefix) :] for key in Bucket(self.member.region, bucket).keys(prefix)]
@@ -43,10 +45,10 @@ class Backups:
         with self.busy:
             config, path = self.member.settings["backups"], host.STATE / "snapshot.db"
             bucket = Bucket(self.member.region, config["bucket"])
-            self.tried = time.time()
+            self.tried, now = time.monotonic(), time.time()
             try:
                 host.run(*self.member.etcdctl(), "snapshot", "save", path)
-                name = retention.name(self.tried, verify(path), order["reason"])
+                name = retention.name(now, verify(path), order["reason"])
                 bucket.upload(config["prefix"] + name, path)
                 if order["reason"] != retention.BEFORE_RESTORE:
                     self.latest = name
@@ -66,12 +68,12 @@ class Backups:
     def tend(self) -> None:
         """Takes a snapshot if one is due. The bucket has the last word, since leaders change."""
         config = self.member.settings.get("backups")
-        if not config or self.age() < config["seconds"] or time.time() - self.tried < min(config["seconds"], 60):
+        if not config or self.age() < config["seconds"] or time.monotonic() - self.tried < min(config["seconds"], 60):
             return
         try:
             self.latest = max(retention.regular(self.listing(config["bucket"], config["prefix"])), default="")
         except Exception as error:
-            self.tried, self.error = time.time(), str(error)
+            self.tried, self.error = time.monotonic(), str(error)
             raise
         if self.age() >= config["seconds"]:
             self.snapshot({"reason": "scheduled"})

@@ -23,6 +23,7 @@ from host import Json
 PROGRAMS = ("etcd", "etcdctl", "etcdutl")
 RESTORED = host.STATE / "restored.json"
 STAGED = host.STATE / "staged.json"
+WORK = host.STATE / "restore"
 GUESTS = host.STATE / "guests.json"
 
 
@@ -154,7 +155,6 @@ class Member:
         if host.has_data():
             raise OSError("this machine already holds a member")
         self.reset({})
-        STAGED.unlink(missing_ok=True)
         host.write(RESTORED, json.dumps({"id": order.get("restored", "")}))
         flags = {"initial-cluster": order["cluster"]}
         if order.get("token"):
@@ -181,15 +181,21 @@ class Member:
                 wait(lambda: self.metrics()["etcd_server_proposals_pending"] == 0, 1)
         return {}
 
-    def reset(self, _: Json) -> Json:
-        """Stops etcd for good. The data is moved aside, where the latest such copy stays."""
+    def reset(self, order: Json) -> Json:
+        """Stops etcd for good. The data is moved aside, where the latest such copy stays.
+
+        Only the founder of a restore keeps what it has staged. It is reset last, so from then on no member has newer data.
+        """
         with suppress(OSError):
             host.run("systemctl", "kill", "--signal=KILL", "etcd")
         host.run("systemctl", "stop", "etcd")
+        staged = host.read(STAGED)
+        if staged and staged["id"] == order.get("founds"):
+            host.write(STAGED, json.dumps({**staged, "fenced": staged["id"]}))
+        else:
+            STAGED.unlink(missing_ok=True)
+            shutil.rmtree(WORK, ignore_errors=True)
         if host.has_data():
-            # Only now can nothing be newer than a staged copy. One from a restore that was called off never gets here.
-            if staged := host.read(STAGED):
-                host.write(STAGED, json.dumps({**staged, "fenced": staged["id"]}))
             shutil.rmtree(host.STATE / "previous", ignore_errors=True)
             shutil.move(str(host.DATA / "member"), host.STATE / "previous")
         shutil.rmtree(host.DATA / "member", ignore_errors=True)

@@ -14,11 +14,9 @@ import host
 import retention
 from backup import Backups, verify
 from host import Json
-from member import RESTORED, STAGED, Member
+from member import RESTORED, STAGED, WORK, Member
 from s3 import Bucket
 from wal import Tail
-
-WORK = host.STATE / "restore"
 
 
 class Restore:
