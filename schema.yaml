@@ -140,7 +140,7 @@ types:
         description: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
       size:
         type: integer
-        description: Size in GiB. The default is 50.
+        description: Size in GiB, at least the 11 that Talos's image takes. The default is 50.
       throughput:
         type: integer
         description: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
@@ -635,7 +635,7 @@ resources:
         default: 10.96.0.0/12
       stickiness:
         type: boolean
-        description: Whether the load balancer keeps sending a client address to the same API server.
+        description: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
         default: false
       tags:
         type: object
@@ -863,7 +863,7 @@ resources:
       nat:
         $ref: '#/types/kubetier:index:Nat'
         plain: true
-        description: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+        description: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
         default: single
       tags:
         type: object

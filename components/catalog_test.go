@@ -46,3 +46,12 @@ func TestImagesAreCheckedWithTheComponentsProvider(t *testing.T) {
 		}
 	}
 }
+
+// goneImage is an AMI that talosMocks lacks.
+const goneImage = "ami-00000000000000000"
+
+func TestAPoolOutlivesItsImage(t *testing.T) {
+	if _, err := runCluster(false, "", asPool+"image: "+goneImage); err != nil {
+		t.Error(err)
+	}
+}

@@ -59,7 +59,8 @@ type ControlPlaneArgs struct {
 	CertSans pulumi.StringArrayInput `pulumi:"certSans,optional"`
 	// A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
 	PublicDNS *PublicDNS `pulumi:"publicDns,optional"`
-	// Whether the load balancer keeps sending a client address to the same API server.
+	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers
+	// behind one NAT gateway have one address, and so share a server.
 	Stickiness pulumi.BoolInput `pulumi:"stickiness,optional" default:"false"`
 
 	// Load balancers and disks from AWS.

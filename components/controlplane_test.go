@@ -3,6 +3,7 @@ package components_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +43,9 @@ func (m *talosMocks) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error
 		return resource.PropertyMap{}, nil
 	}
 	name := args.Args["filters"].ArrayValue()[0].ObjectValue()["values"].ArrayValue()[0].StringValue()
+	if name == goneImage {
+		return nil, errors.New("your query returned no results")
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.images = append(m.images, name)
@@ -177,7 +181,7 @@ func TestClusterMistakesShowInTheFirstPreview(t *testing.T) {
 
 func TestClusterWiring(t *testing.T) {
 	m, err := runCluster(false,
-		"{cni: none, kubeProxy: false, publicDns: {zoneId: Z2, name: K8s.Example.com}, certSans: ['*.example.test']}",
+		"{cni: none, kubeProxy: false, extraManifests: ['https://example.test/cni.yaml'], publicDns: {zoneId: Z2, name: K8s.Example.com}, certSans: ['*.example.test']}",
 		"{instanceType: m7g.large, labels: {pool: x, node-role.kubernetes.io/gpu: ''}, taints: ['gpu:NoSchedule']}")
 	if err != nil {
 		t.Fatal(err)
@@ -188,7 +192,7 @@ func TestClusterWiring(t *testing.T) {
 		has, lack []string
 	}{
 		"control-plane config": {m.input("ControlPlaneMachines demo", "configs"),
-			[]string{"demo-api.dnsname", "k8s.example.com", "*.example.test", "https://api.demo.test.internal:6443", "localhost", "name: none"}, nil},
+			[]string{"demo-api.dnsname", "k8s.example.com", "*.example.test", "https://api.demo.test.internal:6443", "localhost", "name: none", "https://example.test/cni.yaml"}, nil},
 		"user data":        {string(userData), []string{"pool: x", "kubetier/group: pool", "registerWithTaints", `key: ""`}, []string{"node-role", "secretbox"}},
 		"admin labels":     {m.input("WorkerNode pool.a", "labels"), []string{"node-role.kubernetes.io/gpu"}, []string{"pool"}},
 		"node's way in":    {m.input("SecurityGroupIngressRule demo.a.kubernetes", "cidrIpv4"), []string{"demo.a.publicIp/32"}, nil},

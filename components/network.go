@@ -19,6 +19,7 @@ type NetworkArgs struct {
 	// Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
 	Zones []string `pulumi:"zones"`
 	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+	// With public access, workers reach the API through it.
 	Nat string `pulumi:"nat,optional" default:"single" enum:"Nat:single,perZone"`
 	// Domain of the private Route53 zone.
 	Domain pulumi.StringInput `pulumi:"domain,optional" default:"kubetier.internal"`

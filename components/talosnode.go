@@ -95,6 +95,8 @@ type talosFleet struct {
 	profile pulumi.StringInput
 	extra   inputs.Value[[]string]
 	images  map[string]pulumi.StringOutput
+	// imageGone says that AWS no longer has an image that the user chose.
+	imageGone bool
 	// launchGroups is the security groups, which all the machines share.
 	launchGroups pulumi.StringArrayInput
 	// settings replace the machines when they change.
@@ -139,6 +141,7 @@ func (f *talosFleet) findImages(r *inputs.Reader, offers *catalog, nodes []talos
 	for _, node := range nodes {
 		if node.image.Set {
 			offers.checkImage(r, node.image, node.instanceType)
+			f.imageGone = f.imageGone || offers.found[node.image.V].missing
 		} else if f.version.Known() && node.zone.Known() && node.instanceType.Known() {
 			name := f.imageName(node)
 			if found := offers.image(talosImageOwner, "name", name); found.missing {

@@ -145,10 +145,13 @@ func (w *workerBuilder) launchTemplate(node talosNode) (*ec2.LaunchTemplate, err
 		disk.KmsKeyId = node.kmsKey.AsString(node.kmsKey.V)
 	}
 	// Under any other name the settings would make a second disk, and leave the root disk unencrypted.
-	root := ec2.LookupAmiOutput(w.ctx, ec2.LookupAmiOutputArgs{
-		IncludeDeprecated: pulumi.Bool(true),
-		Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("image-id"), Values: pulumi.StringArray{image}}},
-	}, pulumi.Parent(w.self)).RootDeviceName()
+	root := pulumi.String("/dev/xvda").ToStringOutput() // Talos's own. Nothing launches from an image that is gone.
+	if !w.imageGone {
+		root = ec2.LookupAmiOutput(w.ctx, ec2.LookupAmiOutputArgs{
+			IncludeDeprecated: pulumi.Bool(true),
+			Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("image-id"), Values: pulumi.StringArray{image}}},
+		}, pulumi.Parent(w.self)).RootDeviceName()
+	}
 	args := &ec2.LaunchTemplateArgs{
 		ImageId:              image,
 		UserData:             w.userData[node.key],

@@ -285,7 +285,7 @@ export interface ControlPlaneArgs {
      */
     serviceCidr?: pulumi.Input<string | undefined>;
     /**
-     * Whether the load balancer keeps sending a client address to the same API server.
+     * Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
      */
     stickiness?: pulumi.Input<boolean | undefined>;
     /**

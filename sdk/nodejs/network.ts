@@ -95,7 +95,7 @@ export interface NetworkArgs {
      */
     domain?: pulumi.Input<string | undefined>;
     /**
-     * Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+     * Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
      */
     nat?: enums.Nat;
     /**

@@ -181,7 +181,7 @@ type controlPlaneArgs struct {
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
 	// Address range of services, /12 or smaller. It cannot change.
 	ServiceCidr *string `pulumi:"serviceCidr"`
-	// Whether the load balancer keeps sending a client address to the same API server.
+	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
 	Stickiness *bool `pulumi:"stickiness"`
 	// Tags for every AWS resource.
 	Tags map[string]string `pulumi:"tags"`
@@ -249,7 +249,7 @@ type ControlPlaneArgs struct {
 	SecurityGroupIds pulumi.StringArrayInput
 	// Address range of services, /12 or smaller. It cannot change.
 	ServiceCidr pulumi.StringPtrInput
-	// Whether the load balancer keeps sending a client address to the same API server.
+	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
 	Stickiness pulumi.BoolPtrInput
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput

@@ -62,7 +62,7 @@ type networkArgs struct {
 	Cidr *string `pulumi:"cidr"`
 	// Domain of the private Route53 zone.
 	Domain *string `pulumi:"domain"`
-	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
 	Nat *Nat `pulumi:"nat"`
 	// Tags for every AWS resource.
 	Tags map[string]string `pulumi:"tags"`
@@ -76,7 +76,7 @@ type NetworkArgs struct {
 	Cidr pulumi.StringPtrInput
 	// Domain of the private Route53 zone.
 	Domain pulumi.StringPtrInput
-	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
 	Nat *Nat
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput

@@ -87,7 +87,7 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
-        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server.
+        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
         pulumi.set(__self__, "admin_cidrs", admin_cidrs)
@@ -536,7 +536,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def stickiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether the load balancer keeps sending a client address to the same API server.
+        Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
         """
         return pulumi.get(self, "stickiness")
 
@@ -630,7 +630,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
-        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server.
+        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] talos_version: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
         """

@@ -32,7 +32,7 @@ class NetworkArgs:
         :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
         :param pulumi.Input[_builtins.str] cidr: The VPC's address range, from /16 to /21.
         :param pulumi.Input[_builtins.str] domain: Domain of the private Route53 zone.
-        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
         pulumi.set(__self__, "zones", zones)
@@ -91,7 +91,7 @@ class NetworkArgs:
     @pulumi.getter
     def nat(self) -> Optional['Nat']:
         """
-        Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+        Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
         """
         return pulumi.get(self, "nat")
 
@@ -131,7 +131,7 @@ class Network(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cidr: The VPC's address range, from /16 to /21.
         :param pulumi.Input[_builtins.str] domain: Domain of the private Route53 zone.
-        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another.
+        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
         """
