@@ -7,7 +7,7 @@ include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk make/aws.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in the AWS provider's waits, so several run side by side.
-SCENARIOS_AT_ONCE ?= 3
+SCENARIOS_AT_ONCE ?= 5
 SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
 
 demo: lab

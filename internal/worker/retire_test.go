@@ -52,6 +52,21 @@ func TestAWorkerThatIsKeptLosesOnlyOurCordon(t *testing.T) {
 	}
 }
 
+func TestForceLetsABlockedWorkerGo(t *testing.T) {
+	for _, force := range []bool{false, true} {
+		c := newCluster(t)
+		out, err := c.join(t, "ours", "n", "True", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.budgeted = "n"
+		err = retire(t.Context(), c.api, &call{In: Inputs{InstanceID: "n", Drain: Drain{Deadline: "0s", Force: force}}, Old: out}, &group{})
+		if _, kept := c.nodes["n"]; kept == force || (err == nil) != force {
+			t.Errorf("with force %t: got %v, and kept is %t", force, err, kept)
+		}
+	}
+}
+
 func TestNoDrainStartsAfterOneFailed(t *testing.T) {
 	g := &group{}
 	g.settings(Drain{BatchSize: 1})

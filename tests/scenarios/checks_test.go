@@ -73,14 +73,17 @@ func everyNodeIsReady(count int) func(*testing.T, *harness.Stack) {
 			t.Errorf("there are %d nodes on %d machines, want %d", len(nodes), len(machines), count)
 		}
 		for _, m := range machines {
-			conditions := nodes[m.PrivateIP].Status.Conditions
-			if !slices.ContainsFunc(conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-			}) {
-				t.Errorf("%s is not Ready: %v", m.Tags["Name"], conditions)
+			if node := nodes[m.PrivateIP]; !isReady(node) {
+				t.Errorf("%s is not Ready: %v", m.Tags["Name"], node.Status.Conditions)
 			}
 		}
 	}
+}
+
+func isReady(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // awaitServiceAccount waits until the controller manager has made a namespace fit for pods.

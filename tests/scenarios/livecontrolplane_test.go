@@ -63,10 +63,6 @@ func TestLiveLinked(t *testing.T) {
 			wantRefusal(t, s, config.Delete("etcd"), "empty etcd")
 		})
 
-		if !thorough {
-			return
-		}
-
 		step(t, s, "an upgrade moves API servers before kubelets", func(t *testing.T, s *harness.Stack) {
 			wantRefusal(t, s, config.Set("talosVersion", "v1.12.6").Set("kubernetesVersion", "1.35.0"), "upgrade to 1.34 first")
 			config = config.Set("kubernetesVersion", "1.34.3")
@@ -178,7 +174,7 @@ func wantControlPlane(t *testing.T, s *harness.Stack, instanceType string, serve
 	s.WaitForNodes(servers + workers)
 }
 
-// wantUpgraded checks every API server and kubelet of a cluster of three nodes.
+// wantUpgraded checks every API server, kubelet and kube-proxy of a cluster of three nodes.
 func wantUpgraded(t *testing.T, s *harness.Stack) {
 	t.Helper()
 	for _, m := range s.Machines(harness.ControlPlane) {
@@ -191,6 +187,9 @@ func wantUpgraded(t *testing.T, s *harness.Stack) {
 		if got := node.Status.NodeInfo.KubeletVersion; got != "v1.34.3" {
 			t.Errorf("the kubelet of %s is %s", node.Name, got)
 		}
+	}
+	if got := s.Kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "jsonpath={..image}"); !strings.HasSuffix(got, ":v1.34.3") {
+		t.Errorf("kube-proxy's image is %s", got)
 	}
 }
 
