@@ -50,6 +50,8 @@ type run struct {
 	suspect     uint64
 	suspected   time.Time
 	refusals    refusals
+	// adopted is the restoreFrom of a killed run, whose cluster this one has taken on.
+	adopted string
 	// converged is the survey that found nothing left to do. Its connections are closed.
 	converged *look
 	// choose, during a move, says which machines are wanted.

@@ -141,7 +141,11 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 		if call.In.Move != "" {
 			return nil, errRestoreInMove
 		}
-		if err = r.restore(ctx, old.Lent); err == nil {
+		err = r.restore(ctx, old.Lent)
+		if r.adopted != "" && !slices.Contains(old.Restored, r.adopted) {
+			old.Restored = append(old.Restored, r.adopted)
+		}
+		if err == nil {
 			old.Restored = append(old.Restored, from)
 		}
 	}

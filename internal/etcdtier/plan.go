@@ -170,7 +170,8 @@ func mayHoldData(m membership.Machine) bool {
 // cannot tell, since Membership asks again before any step.
 func refusal(call *planCall, l *look) string {
 	// The AWS provider replaces a stopped machine that had a public address, and its disk goes with it.
-	if len(call.In.StoppedIDs) > 0 && !l.HasQuorum() {
+	// During a move the quorum may be out of sight, and nothing is restored.
+	if len(call.In.StoppedIDs) > 0 && !l.HasQuorum() && call.In.Move == "" {
 		return fmt.Sprintf("quorum is lost, and the newest data may be on machines that are stopped: %s. "+
 			"Start them, or terminate those whose data you can do without, and run `pulumi up --refresh`", strings.Join(call.In.StoppedIDs, ", "))
 	}

@@ -74,7 +74,7 @@ func (r *run) restore(ctx context.Context, lent bool) error {
 		}
 		// A killed restore may have founded a cluster that no state records. That is the one to take a snapshot of.
 		if p := l.find((*probe).servesARestore); p != nil && len(l.serving()) == 0 {
-			r.cluster = p.etcd.Status.Header.ClusterId
+			r.cluster, r.adopted = p.etcd.Status.Header.ClusterId, p.agent.Restored
 			return retry.Waiting("a look at the cluster that the restore %q left", p.agent.Restored)
 		}
 		if l.hasGuests() && len(l.serving()) > 0 && lent {

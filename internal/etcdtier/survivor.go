@@ -74,7 +74,10 @@ func (r *run) stageSurvivor(ctx context.Context, l *look) (staging, error) {
 		// Without a quorum, nothing else is sure to tell a learner.
 		staged, err := r.stageOn(ctx, s.probe, Survivor, etcdclient.Order{})
 		if err == nil || !strings.Contains(err.Error(), learnerPanic) {
-			staged.position = survivors[0].position
+			if staged.position = survivors[0].position; err == nil && s.position < staged.position {
+				r.warn("the learner %s had a longer log (term-index %s) than %s (%s), and those last writes are not restored; its data stays in /var/lib/kubetier/previous",
+					survivors[0].name, staged.position, s.name, s.position)
+			}
 			return staged, err
 		}
 		r.warn("%s is passed over: it was a learner, and etcd founds no cluster on one", s.name)

@@ -63,6 +63,9 @@ func TestEtcdRestoresPastSetbacks(t *testing.T) {
 		}
 		// No state records the cluster that now runs, but it must not be taken for lost.
 		e.refused(config.Set("etcd.restoreFrom", "survivor #2").Set("etcd.deadline", "10s"), []string{"the tier has a quorum"})
+		if e.Configure(config).Preview().Said("restoreFrom is new") {
+			t.Error("the killed restore's value does not count as used")
+		}
 		e.restore(config)
 		e.checkValue("precious", "yes")
 
