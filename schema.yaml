@@ -140,7 +140,7 @@ types:
         description: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
       size:
         type: integer
-        description: Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+        description: Size in GiB, at least 10, or 11 for Talos. The default is 50.
       throughput:
         type: integer
         description: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.

@@ -166,6 +166,7 @@ func TestClusterMistakesShowInTheFirstPreview(t *testing.T) {
 		{"", "labels: {pool: 'a b'}", `labels.pool: "a b" has a bad value`},
 		{"", "labels: {kubetier/node: x}", "reserved key"},
 		{"", "kubernetesVersion: 1.35.0", "upgrade the control plane first"},
+		{"", "disk: {size: 10}", "disk.size: 10 is smaller than Talos's image"},
 		{"", "drain: {batchSize: 0}", "drain.batchSize: 0 is out of range"},
 		{"", "configPatches: [{machine: {nodeTaints: {a: NoSchedule}}}]", "configPatches[0]: sets machine.nodeTaints"},
 		{"", "configPatches: [{machine: {sysctls: {a: " + noise(30000) + "}}}]", "EC2 takes 16384"},

@@ -14,7 +14,7 @@ import (
 
 // Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
 type Disk struct {
-	// Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
 	Size pulumi.IntInput `pulumi:"size,optional"`
 	// Provisioned IOPS, at most 500 per GiB. The default is 3000.
 	Iops pulumi.IntInput `pulumi:"iops,optional"`
@@ -47,7 +47,7 @@ func readHardware(r *inputs.Reader, path string, instanceType pulumi.StringInput
 	}
 	h := hardware{
 		instanceType: r.String(path+"instanceType", instanceType).Check(names.InstanceType).Or(base.instanceType),
-		size:         number("size", disk.Size, base.size, 50, 11, 16384),
+		size:         number("size", disk.Size, base.size, 50, 10, 16384),
 		iops:         number("iops", disk.Iops, base.iops, 3000, 3000, 16000),
 		throughput:   number("throughput", disk.Throughput, base.throughput, 125, 125, 1000),
 		kmsKey:       r.String(path+"disk.kmsKeyArn", disk.KmsKeyArn).Check(names.KeyARN).Or(base.kmsKey),

@@ -33,6 +33,9 @@ type talosNode struct {
 	patched inputs.Origin
 }
 
+// talosImageGiB is the size of the amd64 image for AWS (FillDefaults in Talos's pkg/imager/profile/output.go).
+const talosImageGiB = 11
+
 // readTalosNode reads a group's settings (path "", base holding only tags) or a node's (path "nodes.a.").
 func readTalosNode(r *inputs.Reader, path string, args TalosNode, base talosNode) talosNode {
 	patches := r.Strings(path+"configPatches", args.ConfigPatches)
@@ -41,6 +44,9 @@ func readTalosNode(r *inputs.Reader, path string, args TalosNode, base talosNode
 		image:    r.String(path+"image", args.Image).Check(names.ID("ami")).Or(base.image),
 		patches:  slices.Clip(base.patches),
 		patched:  inputs.From(base.patched, patches),
+	}
+	if args.Disk != nil && args.Disk.Size != nil && node.size.Known() && node.size.V < talosImageGiB {
+		node.size.Fail("is smaller than Talos's image; use at least %d", talosImageGiB)
 	}
 	if len(patches.V) > talosconfig.MaxPatches {
 		r.Fail(patches.Path, nil, "has %d patches; give at most %d, with several documents in each if need be", len(patches.V), talosconfig.MaxPatches)

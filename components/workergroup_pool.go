@@ -145,8 +145,10 @@ func (w *workerBuilder) launchTemplate(node talosNode) (*ec2.LaunchTemplate, err
 		disk.KmsKeyId = node.kmsKey.AsString(node.kmsKey.V)
 	}
 	// Under any other name the settings would make a second disk, and leave the root disk unencrypted.
-	root := pulumi.String("/dev/xvda").ToStringOutput() // Talos's own. Nothing launches from an image that is gone.
-	if !w.imageGone {
+	root, opts := pulumi.String("/dev/xvda").ToStringOutput(), w.options()
+	if w.imageGone {
+		opts = w.options(pulumi.IgnoreChanges([]string{"blockDeviceMappings[0].deviceName"}))
+	} else {
 		root = ec2.LookupAmiOutput(w.ctx, ec2.LookupAmiOutputArgs{
 			IncludeDeprecated: pulumi.Bool(true),
 			Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("image-id"), Values: pulumi.StringArray{image}}},
@@ -173,7 +175,7 @@ func (w *workerBuilder) launchTemplate(node talosNode) (*ec2.LaunchTemplate, err
 	if w.profile != nil {
 		args.IamInstanceProfile = ec2.LaunchTemplateIamInstanceProfileArgs{Name: w.profile.ToStringOutput()}
 	}
-	return ec2.NewLaunchTemplate(w.ctx, names.Short(100, w.name, "pool"), args, w.options()...)
+	return ec2.NewLaunchTemplate(w.ctx, names.Short(100, w.name, "pool"), args, opts...)
 }
 
 // mixture takes a numbered version of the template, since it is the change of number that starts a refresh.

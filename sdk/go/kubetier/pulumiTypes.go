@@ -731,7 +731,7 @@ type Disk struct {
 	Iops *int `pulumi:"iops"`
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
 	Size *int `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput *int `pulumi:"throughput"`
@@ -754,7 +754,7 @@ type DiskArgs struct {
 	Iops pulumi.IntPtrInput `pulumi:"iops"`
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
 	Size pulumi.IntPtrInput `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
@@ -848,7 +848,7 @@ func (o DiskOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Disk) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+// Size in GiB, at least 10, or 11 for Talos. The default is 50.
 func (o DiskOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Disk) *int { return v.Size }).(pulumi.IntPtrOutput)
 }
@@ -902,7 +902,7 @@ func (o DiskPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+// Size in GiB, at least 10, or 11 for Talos. The default is 50.
 func (o DiskPtrOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Disk) *int {
 		if v == nil {

@@ -138,7 +138,7 @@ export interface DiskArgs {
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+     * Size in GiB, at least 10, or 11 for Talos. The default is 50.
      */
     size?: pulumi.Input<number | undefined>;
     /**

@@ -529,7 +529,7 @@ class DiskArgsDict(TypedDict):
     """
     size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+    Size in GiB, at least 10, or 11 for Talos. The default is 50.
     """
     throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -548,7 +548,7 @@ class DiskArgs:
 
         :param pulumi.Input[_builtins.int] iops: Provisioned IOPS, at most 500 per GiB. The default is 3000.
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
-        :param pulumi.Input[_builtins.int] size: Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+        :param pulumi.Input[_builtins.int] size: Size in GiB, at least 10, or 11 for Talos. The default is 50.
         :param pulumi.Input[_builtins.int] throughput: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
         """
         if iops is not None:
@@ -588,7 +588,7 @@ class DiskArgs:
     @pulumi.getter
     def size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Size in GiB, at least the 11 that Talos's image takes. The default is 50.
+        Size in GiB, at least 10, or 11 for Talos. The default is 50.
         """
         return pulumi.get(self, "size")
 
