@@ -38,7 +38,8 @@ type cloud struct {
 func (c *cloud) NewResource(args pulumi.MockResourceArgs) (string, resource.PropertyMap, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.made[args.TypeToken+" "+args.Name] = args.Inputs
+	// The tier's machines and the control plane's have the same names.
+	c.made[args.RegisterRPC.GetParent()+" "+args.TypeToken+" "+args.Name] = args.Inputs
 	state := args.Inputs.Copy()
 	bundle, err := testSecrets()
 	if err != nil {
