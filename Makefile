@@ -3,7 +3,7 @@
 .NOTPARALLEL:
 .PHONY: demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
-include make/tools.mk make/plugins.mk make/lab.mk make/sdk.mk make/aws.mk
+include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/sdk.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in the AWS provider's waits, so several run side by side.
@@ -14,6 +14,7 @@ demo: lab
 	bin/lab up examples/stack.yaml --yes --skip-preview
 	bin/lab exec -- kubectl get nodes -o wide
 	bin/lab exec -- etcdctl member list -w table
+	bin/lab exec -- examples/hello.sh
 	@echo
 	@echo "The cluster is up in the lab. To go on:"
 	@echo "  bin/lab exec -- kubectl get nodes     also pulumi, etcdctl and talosctl"

@@ -8,7 +8,7 @@ ETCD_VERSIONS := 3.5.33 3.6.14 3.7.4
 TEST_TOOLS := $(ETCD_VERSIONS:%=.tools/etcd/%/etcd) .tools/kubernetes/1.33.4/bin/kube-apiserver
 
 .PHONY: tools requirements
-tools: requirements $(CONDA) .tools/root/etc/os-release .tools/etcd/3.6.14/etcd .tools/bin/pulumi .tools/bin/pulumi-language-go
+tools: requirements $(CONDA) .tools/root/.installed .tools/etcd/3.6.14/etcd .tools/bin/pulumi .tools/bin/pulumi-language-go
 
 requirements:
 	@test "$$(uname -s)" = Linux || { echo "The lab needs Linux: it uses namespaces, nftables and systemd-nspawn."; exit 1; }
@@ -32,9 +32,10 @@ $(LINTERS): tools/linters.txt
 	@echo "Installing Kubernetes $*"
 	$(CONDA_CLIENT) create -q -y -p "$(CURDIR)/.tools/kubernetes/$*" -c conda-forge --override-channels kubernetes-server=$*
 
-.tools/root/etc/os-release:
+.tools/root/.installed: tools/machine-root.sh
 	@echo "Building the lab's machine image (about 2 minutes)"
 	tools/machine-root.sh "$(CURDIR)/.tools/root"
+	@touch $@
 
 # Static, so that it runs in the machine image whatever the host is.
 .tools/etcd/%/etcd:

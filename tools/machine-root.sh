@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds the Debian root that lab machines boot from, in the directory $1.
-# The lab also runs nft, ip, HAProxy and systemd-nspawn out of it, so the host needs none of them.
+# The lab also runs nft and systemd-nspawn out of it, so the host needs neither, and fills container images from it.
 set -euo pipefail
 root=$1
 mirror=${DEBIAN_MIRROR:-http://deb.debian.org/debian}
@@ -28,7 +28,20 @@ echo force-unsafe-io >"$work/etc/dpkg/dpkg.cfg.d/unsafe-io"
 # debootstrap's --include cannot resolve cloud-init.
 DEBIAN_FRONTEND=noninteractive chroot "$work" apt-get install -y -qq --no-install-recommends \
   systemd systemd-sysv systemd-container dbus cloud-init curl ca-certificates openssl jq \
-  iproute2 nftables haproxy >"$root.log" 2>&1 || { tail -n 20 "$root.log" >&2; exit 1; }
+  iproute2 nftables iptables busybox-static >"$root.log" 2>&1 || { tail -n 20 "$root.log" >&2; exit 1; }
 chroot "$work" apt-get clean
+# Only Debian 14 has HAProxy 3.2. It is unpacked in a root of its own, with the newer libraries that it needs.
+chroot "$work" sh -es "$mirror" >>"$root.log" 2>&1 <<'SH' || { tail -n 20 "$root.log" >&2; exit 1; }
+cd "$(mktemp -d)"
+mkdir -p lists/partial archives/partial
+echo "deb $1 forky main" >sources.list
+apt="apt-get -qq -o Dir::Etc::SourceList=$PWD/sources.list -o Dir::State::Lists=$PWD/lists -o Dir::State::Status=/dev/null -o Dir::Cache=$PWD"
+# This suite's index lapses after a week, and a mirror may be older. Its signature is still checked.
+apt="$apt -o Acquire::Check-Valid-Until=false"
+$apt update
+$apt install -y --download-only --no-install-recommends haproxy
+for package in archives/*.deb; do dpkg -x "$package" /opt/haproxy; done
+rm -rf "$PWD" /opt/haproxy/usr/share
+SH
 printf '127.0.0.1 localhost\n' >"$work/etc/hosts"
 mv "$work" "$root"

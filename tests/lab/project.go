@@ -2,8 +2,6 @@ package lab
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,8 +21,8 @@ const (
 func (l *Lab) ProjectDir() string { return l.path("project") }
 
 // WriteProject makes ProjectDir run the prebuilt example on a stack file, with what the file cannot know:
-// the lab's own etcd archive. For `access: private` it routes the deployer into the VPCs. Remarks go to notes.
-func (l *Lab) WriteProject(stackFile []byte, notes io.Writer) error {
+// the lab's own etcd archive. For `access: private` it routes the deployer into the VPCs.
+func (l *Lab) WriteProject(stackFile []byte) error {
 	// The file stays a tree of nodes, so that the program reads every value as it was typed.
 	var document yaml.Node
 	if err := yaml.Unmarshal(stackFile, &document); err != nil {
@@ -36,10 +34,7 @@ func (l *Lab) WriteProject(stackFile []byte, notes io.Writer) error {
 	root := document.Content[0]
 	cluster := child(child(root, "config"), Project+":cluster")
 	for _, tier := range []string{"etcd", "events"} {
-		if err := l.addArchive(child(cluster, tier)); errors.Is(err, archive.ErrNotInstalled) {
-			// The components say what is wrong with a version, and a preview needs no archive.
-			_, _ = fmt.Fprintf(notes, "lab: %v, so etcd machines will find no archive\n", err)
-		} else if err != nil {
+		if err := l.addArchive(child(cluster, tier)); err != nil {
 			return err
 		}
 	}
@@ -65,7 +60,8 @@ func (l *Lab) WriteProject(stackFile []byte, notes io.Writer) error {
 
 func (l *Lab) addArchive(etcd *yaml.Node) error {
 	version := child(etcd, "version")
-	if version == nil {
+	// A preview needs no archive, and CheckVersions names one that is missing.
+	if version == nil || archive.Check(l.Tools(), archive.Bare(version.Value)) != nil {
 		return nil
 	}
 	sums, err := archive.Sums(l.Tools(), version.Value)

@@ -23,7 +23,7 @@ func deploy(l *lab.Lab, verb, file string, flags []string) error {
 	}
 	var missing []string
 	for _, path := range []string{
-		"bin/example", "bin/pulumi-resource-kubetier", "bin/lab-talos", ".tools/bin/pulumi-language-go",
+		"bin/example", "bin/pulumi-resource-kubetier", ".tools/talos/root/usr/sbin/init", ".tools/bin/pulumi-language-go",
 		".tools/bin/pulumi-resource-aws", ".tools/bin/pulumi-resource-tls", ".tools/bin/pulumi-resource-talos",
 	} {
 		if _, err := os.Stat(filepath.Join(l.Checkout, path)); err != nil {
@@ -33,10 +33,16 @@ func deploy(l *lab.Lab, verb, file string, flags []string) error {
 	if len(missing) > 0 {
 		return fmt.Errorf("the lab lacks %s: run `make lab`", strings.Join(missing, ", "))
 	}
+	if err := l.CheckVersions(text); err != nil && verb == "up" {
+		return fmt.Errorf("%s: %w", file, err)
+	} else if err != nil {
+		// A preview boots nothing.
+		fmt.Fprintf(os.Stderr, "lab: `up` will refuse %s: %v\n", file, err)
+	}
 	if err := l.Start(false); err != nil {
 		return err
 	}
-	if err := l.WriteProject(text, os.Stderr); err != nil {
+	if err := l.WriteProject(text); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	if _, err := os.Stat(checkpointPath(l)); err != nil {
@@ -51,6 +57,7 @@ func deploy(l *lab.Lab, verb, file string, flags []string) error {
 	}
 	cmd := exec.Command("pulumi", append(args, flags...)...)
 	cmd.Env = l.Env()
+	defer l.ReportLacks(os.Stderr)()
 	return attached(cmd, l.Enter)
 }
 

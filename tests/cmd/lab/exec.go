@@ -65,6 +65,7 @@ func execute(l *lab.Lab, args []string) error {
 			}
 		}
 	}
+	defer l.ReportLacks(os.Stderr)()
 	return attached(cmd, l.Enter)
 }
 

@@ -3,6 +3,7 @@ package archive
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
@@ -22,12 +24,16 @@ var URL = model.URL(model.ArchiveIP) + "/etcd-v{version}-linux-{arch}.tar.gz"
 
 var fileName = regexp.MustCompile(`^/etcd-v([0-9.]+)-linux-(amd64|arm64)\.tar\.gz$`)
 
+// Bare returns a version as the components read it, with no leading "v".
+func Bare(version string) string {
+	return strings.TrimPrefix(strings.ToLower(strings.TrimSpace(version)), "v")
+}
+
 // Sums returns the SHA-256 of the version's archive by architecture. Both archives hold the host's binaries.
 func Sums(tools, version string) (map[string]string, error) {
-	version = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(version)), "v")
 	sums := map[string]string{}
 	for _, arch := range []string{"amd64", "arm64"} {
-		path, err := ensure(tools, version, arch)
+		path, err := ensure(tools, Bare(version), arch)
 		if err != nil {
 			return nil, err
 		}
@@ -40,11 +46,20 @@ func Sums(tools, version string) (map[string]string, error) {
 	return sums, nil
 }
 
-// ErrNotInstalled reports a version that the lab has no build of.
-var ErrNotInstalled = errors.New("the lab has no build of this etcd version")
+// Check says so if the lab has no build of an etcd version.
+func Check(tools, version string) error {
+	installed, _ := filepath.Glob(filepath.Join(tools, "etcd", "*", "etcd"))
+	for i := range installed {
+		installed[i] = filepath.Base(filepath.Dir(installed[i]))
+	}
+	if !slices.Contains(installed, version) {
+		return fmt.Errorf("the lab has no etcd %s, only %s", version, strings.Join(installed, " and "))
+	}
+	return nil
+}
 
-// Handler serves the archives.
-func Handler(tools string) http.Handler {
+// Handler serves the archives. It calls lacks for each request of one that it cannot serve.
+func Handler(tools string, lacks func(error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		match := fileName.FindStringSubmatch(r.URL.Path)
 		if match == nil {
@@ -53,6 +68,7 @@ func Handler(tools string) http.Handler {
 		}
 		path, err := ensure(tools, match[1], match[2])
 		if err != nil {
+			lacks(err)
 			http.Error(w, err.Error(), http.StatusNotFound)
 			return
 		}
@@ -64,11 +80,7 @@ func ensure(tools, version, arch string) (string, error) {
 	source := filepath.Join(tools, "etcd", version)
 	binary, err := os.Stat(filepath.Join(source, "etcd"))
 	if err != nil {
-		installed, _ := filepath.Glob(filepath.Join(tools, "etcd", "*"))
-		for i := range installed {
-			installed[i] = filepath.Base(installed[i])
-		}
-		return "", fmt.Errorf("%w: %q is not one of %s", ErrNotInstalled, version, strings.Join(installed, ", "))
+		return "", cmp.Or(Check(tools, version), err)
 	}
 	name := fmt.Sprintf("etcd-v%s-linux-%s", version, arch)
 	path := filepath.Join(tools, "archives", name+".tar.gz")

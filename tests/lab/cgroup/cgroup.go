@@ -1,4 +1,4 @@
-// Package cgroup keeps each machine's processes in a version 2 control group, on hybrid hosts too.
+// Package cgroup keeps each machine's processes in a control group of its own, on version 2 and hybrid hosts.
 package cgroup
 
 import (
@@ -14,12 +14,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Group is the directory of a control group.
+const (
+	root        = "/sys/fs/cgroup"
+	hybridMount = root + "/unified"
+)
+
+// Group is the directory of a version 2 control group.
 type Group string
 
 // Mount is where the unified hierarchy is mounted.
 func Mount() (string, error) {
-	for _, path := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
+	for _, path := range []string{root, hybridMount} {
 		var stat unix.Statfs_t
 		if unix.Statfs(path, &stat) == nil && stat.Type == unix.CGROUP2_SUPER_MAGIC {
 			return path, nil
@@ -55,7 +60,10 @@ func (g Group) Freeze(frozen bool) error {
 	if frozen {
 		value = "1"
 	}
-	return g.set("cgroup.freeze", value, "frozen "+value)
+	if err := os.WriteFile(filepath.Join(string(g), "cgroup.freeze"), []byte(value), 0o644); err != nil {
+		return err
+	}
+	return g.await("frozen " + value)
 }
 
 // Remove kills every process and removes the group, with those inside it. A missing group is no error.
@@ -63,17 +71,24 @@ func (g Group) Remove() error {
 	if _, err := os.Stat(string(g)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err := g.set("cgroup.kill", "1", "populated 0"); err != nil {
+	if err := os.WriteFile(filepath.Join(string(g), "cgroup.kill"), []byte("1"), 0o644); err != nil {
 		return err
+	}
+	g.thawVersionOne()
+	if err := g.await("populated 0"); err != nil {
+		return err
+	}
+	// The version 2 group goes last, so that an interrupted removal can be run again.
+	for _, dir := range g.versionOne() {
+		if err := removeTree(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return removeTree(string(g))
 }
 
-// set writes a control file and waits for the event that follows.
-func (g Group) set(file, value, event string) error {
-	if err := os.WriteFile(filepath.Join(string(g), file), []byte(value), 0o644); err != nil {
-		return err
-	}
+// await waits until the group reports an event.
+func (g Group) await(event string) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		events, err := os.ReadFile(filepath.Join(string(g), "cgroup.events"))
 		if err != nil || strings.Contains(string(events), event) {

@@ -25,6 +25,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/machine"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/moto"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/registry"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/resolver"
 )
 
@@ -57,11 +58,12 @@ func Serve(checkout, dir string) error {
 	}
 	web := func(ip netip.Addr) string { return ip.String() + ":80" }
 	for address, serve := range map[string]func(net.Listener) error{
-		web(model.APIIP):      (&http.Server{Handler: api}).Serve,
-		web(model.MetadataIP): (&http.Server{Handler: http.HandlerFunc(api.ServeMetadata)}).Serve,
-		web(model.ArchiveIP):  (&http.Server{Handler: archive.Handler(tools)}).Serve,
-		":53":                 func(l net.Listener) error { return dns.ActivateAndServe(l, nil, names) },
-		control.Address:       func(l net.Listener) error { calls.Accept(l); return net.ErrClosed },
+		web(model.APIIP):                   (&http.Server{Handler: api}).Serve,
+		web(model.MetadataIP):              (&http.Server{Handler: http.HandlerFunc(api.ServeMetadata)}).Serve,
+		web(model.ArchiveIP):               (&http.Server{Handler: archive.Handler(tools, w.lacks.add)}).Serve,
+		model.RegistryIP.String() + ":443": w.registry.Serve,
+		":53":                              func(l net.Listener) error { return dns.ActivateAndServe(l, nil, names) },
+		control.Address:                    func(l net.Listener) error { calls.Accept(l); return net.ErrClosed },
 	} {
 		listener, err := net.Listen("tcp4", address)
 		if err != nil {
@@ -86,7 +88,7 @@ func Serve(checkout, dir string) error {
 }
 
 func newWorld(checkout, dir string) (*world, error) {
-	nft, err := machine.FromRoot(filepath.Join(checkout, ".tools"), "usr/sbin/nft")
+	nft, err := machine.FromRoot(filepath.Join(checkout, ".tools", "root"), "usr/sbin/nft")
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +98,9 @@ func newWorld(checkout, dir string) (*world, error) {
 		return nil, err
 	}
 	if w.fabric, err = fabric.New(dir, func() *exec.Cmd { return exec.Command(nft[0], nft[1:]...) }); err != nil {
+		return nil, err
+	}
+	if w.registry, err = registry.New(filepath.Join(checkout, ".tools"), w.lacks.add); err != nil {
 		return nil, err
 	}
 	w.balancers = balancer.New(w.fabric.Net)

@@ -124,6 +124,12 @@ func (s *Service) Calls(_ control.None, calls *[]model.Call) error {
 	return nil
 }
 
+// Lacks says which versions and images were asked for that the lab does not have, oldest first.
+func (s *Service) Lacks(_ control.None, lacks *[]string) error {
+	*lacks = s.w.lacks.all()
+	return nil
+}
+
 // Leftovers describes every resource that a new account would not have.
 func (s *Service) Leftovers(_ control.None, resources *[]string) (err error) {
 	*resources, err = moto.Leftovers()

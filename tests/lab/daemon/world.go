@@ -14,6 +14,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/machine"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/moto"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/registry"
 )
 
 // world is everything that stands for the AWS account.
@@ -21,6 +22,8 @@ type world struct {
 	checkout, dir string
 	group         cgroup.Group
 	balancers     *balancer.Set
+	registry      *registry.Server
+	lacks         lacks
 	wake          chan struct{}
 	routed        atomic.Bool
 
@@ -119,8 +122,13 @@ func (w *world) start(cloud *model.Cloud) (err error) {
 		if instance.State != "running" || w.off[id] || w.machines[id] != nil {
 			continue
 		}
-		spec := machine.Spec{Checkout: w.checkout, LabDir: w.dir, Instance: instance, Resolver: cloud.VPCOf(instance.Interface).Resolver()}
-		m, startErr := machine.Start(spec, w.group.Child(id), func() { reportHalt(instance) })
+		if version := instance.Image.TalosVersion; version != "" && machine.CheckTalos(version) != nil {
+			w.lacks.add(machine.CheckTalos(version))
+		}
+		m, startErr := machine.Start(machine.Spec{
+			Checkout: w.checkout, LabDir: w.dir, Instance: instance, Resolver: cloud.VPCOf(instance.Interface).Resolver(),
+			Group: w.group.Child(id), RegistryCA: w.registry.CA,
+		}, func() { reportHalt(instance) })
 		if err = errors.Join(err, startErr); startErr == nil {
 			w.machines[id] = &running{m, instance.Reboots}
 		}

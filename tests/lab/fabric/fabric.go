@@ -47,7 +47,7 @@ func New(dir string, nft func() *exec.Cmd) (*Fabric, error) {
 		return nil, err
 	}
 	return f, errors.Join(
-		addLocal(model.APIIP, model.ArchiveIP, model.PublicDNSIP, model.MetadataIP),
+		addLocal(model.APIIP, model.ArchiveIP, model.RegistryIP, model.PublicDNSIP, model.MetadataIP),
 		f.attach(model.Deployer, netip.PrefixFrom(model.DeployerIP, 24)),
 		f.attach(model.Outside, netip.PrefixFrom(model.OutsideIP, 24)),
 	)

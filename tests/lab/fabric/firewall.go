@@ -110,7 +110,7 @@ func (f *firewall) leave(host string) {
 	}
 	f.add("services", "iifname %s ip daddr %s accept", link, model.MetadataIP)
 	f.add("services", "iifname %s jump %s", link, chain)
-	f.add("services", "iifname %s ip daddr { %s, %s } accept", link, model.APIIP, model.ArchiveIP)
+	f.add("services", "iifname %s ip daddr { %s, %s, %s } accept", link, model.APIIP, model.ArchiveIP, model.RegistryIP)
 
 	f.add(chain, "ip saddr != %s drop", nic.PrivateIP)
 	if public := f.Cloud.InternetIP(nic); public.IsValid() {

@@ -58,7 +58,7 @@ func (l *Lab) must(err error) {
 // config. Inline programs need no such step, and neither needs workspace options.
 func (l *Lab) Project(stackFile []byte) (dir string) {
 	l.t.Helper()
-	l.must(l.lab.WriteProject(stackFile, l.t.Output()))
+	l.must(l.lab.WriteProject(stackFile))
 	return l.lab.ProjectDir()
 }
 

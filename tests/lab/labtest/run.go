@@ -64,6 +64,7 @@ func Run(t *testing.T, body func(t *testing.T, l *Lab)) {
 	if err := l.Enter(cmd); err != nil {
 		t.Fatal(err)
 	}
+	defer l.ReportLacks(t.Output())()
 	if err := cmd.Wait(); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
 		printTails(t, l)
 		// The consoles are long, and the end of a log is what gets read.

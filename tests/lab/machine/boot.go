@@ -2,9 +2,12 @@ package machine
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -12,14 +15,10 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 )
 
-// awsEnvironment points a machine's programs at the lab's services.
-var awsEnvironment = []string{
-	"AWS_ENDPOINT_URL=" + model.URL(model.APIIP),
-	"AWS_EC2_METADATA_SERVICE_ENDPOINT=" + model.URL(model.MetadataIP),
-}
-
 // Boot is the first program of a machine. It reads a Spec from its input, makes the mounts, and becomes the machine.
 func Boot() error {
+	// Namespaces and system call filters belong to a thread, and pass to the program that this one executes.
+	runtime.LockOSThread()
 	var spec Spec
 	if err := json.NewDecoder(os.Stdin).Decode(&spec); err != nil {
 		return err
@@ -32,11 +31,11 @@ func Boot() error {
 	if spec.isTalos() {
 		prepare = prepareTalos
 	}
-	args, err := prepare(spec)
+	args, env, err := prepare(spec)
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("run %s: %w", args[0], unix.Exec(args[0], args, append(os.Environ(), awsEnvironment...)))
+	return fmt.Errorf("run %s: %w", args[0], unix.Exec(args[0], args, slices.Concat(os.Environ(), model.AWSEnvironment, env)))
 }
 
 func (s Spec) resolvConf() string {
@@ -44,18 +43,35 @@ func (s Spec) resolvConf() string {
 	return fmt.Sprintf("nameserver %s\nsearch %s\n", s.Resolver, domain)
 }
 
-func prepareTalos(s Spec) ([]string, error) {
-	if err := unix.Mount("proc", "/proc", "proc", 0, ""); err != nil {
-		return nil, err
+// mountRoot mounts the machine's disk over some read-only layers, the first of them uppermost.
+func (s Spec) mountRoot(layers ...string) (root string, err error) {
+	root, upper, work := s.path("root"), filepath.Join(s.path("disk"), "root"), filepath.Join(s.path("disk"), "work")
+	// A machine that loses power keeps the host's page cache, so syncing would prove nothing and only slow the host.
+	// A volatile mount leaves a mark that would refuse the next one.
+	if err := errors.Join(os.MkdirAll(root, 0o755), os.MkdirAll(upper, 0o755), os.RemoveAll(work), os.MkdirAll(work, 0o755)); err != nil {
+		return "", err
 	}
-	if err := BindResolvConf(s.path("resolv.conf"), s.resolvConf()); err != nil {
-		return nil, err
+	escape := strings.NewReplacer(`\`, `\\`, ",", `\,`, ":", `\:`).Replace
+	for i := range layers {
+		layers[i] = escape(layers[i])
 	}
-	image := s.Instance.Image
-	return []string{
-		filepath.Join(s.Checkout, "bin", "lab-talos"),
-		"--talos-version", image.TalosVersion, "--arch", image.Arch, "--state", s.path("disk"), "--tools", s.tools(),
-	}, nil
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile", strings.Join(layers, ":"), escape(upper), escape(work))
+	if err := unix.Mount("overlay", root, "overlay", 0, options); err != nil {
+		return "", fmt.Errorf("mount an overlay in %s, which must not itself be on one: %w", s.LabDir, err)
+	}
+	return root, nil
+}
+
+// writeFiles writes texts to their paths under root.
+func writeFiles(root string, files map[string]string) error {
+	for name, text := range files {
+		path := filepath.Join(root, name)
+		// Removing first keeps a symbolic link in the image from leading to the host's files.
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(path), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // BindResolvConf stores text at path, and makes it the /etc/resolv.conf of the caller's mount namespace.
@@ -69,9 +85,8 @@ func BindResolvConf(path, text string) error {
 	return nil
 }
 
-// FromRoot returns the command line that runs a program of the machine image on the host, with the image's libraries.
-func FromRoot(tools, program string) ([]string, error) {
-	root := filepath.Join(tools, "root")
+// FromRoot returns the command line that runs a program of a Debian root on the host, with that root's libraries.
+func FromRoot(root, program string) ([]string, error) {
 	loaders, _ := filepath.Glob(filepath.Join(root, "usr/lib/*-linux-gnu/ld-linux-*"))
 	if len(loaders) == 0 {
 		return nil, fmt.Errorf("%s has no dynamic loader: remove it and run `make lab`", root)

@@ -1,4 +1,4 @@
-// Package machine boots instances: systemd and cloud-init under systemd-nspawn, or the Talos stand-in.
+// Package machine boots instances: systemd and cloud-init under systemd-nspawn, or Talos's machined in its container mode.
 package machine
 
 import (
@@ -24,17 +24,17 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/ns"
 )
 
-// The exit statuses with which the two kinds of machine ask for a reboot.
-const (
-	talosReboot  = 75
-	nspawnReboot = 133
-)
+// nspawnReboot is the exit status with which systemd-nspawn asks for a reboot.
+const nspawnReboot = 133
 
 // Spec is all that a boot needs.
 type Spec struct {
 	Checkout, LabDir string
 	Instance         model.Instance
 	Resolver         netip.Addr
+	Group            cgroup.Group
+	// RegistryCA is the certificate of the lab's registry, in PEM.
+	RegistryCA string
 }
 
 func (s Spec) tools() string { return filepath.Join(s.Checkout, ".tools") }
@@ -46,7 +46,6 @@ func (s Spec) path(name string) string {
 // Machine is an instance from power-on to power-off, over any reboots that it asks for.
 type Machine struct {
 	spec  Spec
-	group cgroup.Group
 	ended chan struct{}
 
 	mu             sync.Mutex
@@ -55,8 +54,8 @@ type Machine struct {
 }
 
 // Start powers a machine on. It calls halted if the machine powers itself off.
-func Start(spec Spec, group cgroup.Group, halted func()) (*Machine, error) {
-	m := &Machine{spec: spec, group: group, ended: make(chan struct{})}
+func Start(spec Spec, halted func()) (*Machine, error) {
+	m := &Machine{spec: spec, ended: make(chan struct{})}
 	if err := os.MkdirAll(spec.path("disk"), 0o755); err != nil {
 		return nil, err
 	}
@@ -68,9 +67,10 @@ func Start(spec Spec, group cgroup.Group, halted func()) (*Machine, error) {
 		defer close(m.ended)
 		for err == nil {
 			err = cmd.Wait()
-			if code := cmd.ProcessState.ExitCode(); code == talosReboot || code == nspawnReboot {
+			// When process 1 of a namespace calls reboot(2), it dies of SIGHUP to restart and of SIGINT to power off.
+			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() == syscall.SIGHUP || status.ExitStatus() == nspawnReboot {
 				cmd, err = m.boot()
-			} else if err == nil {
+			} else if err == nil || status.Signal() == syscall.SIGINT {
 				go halted()
 				return
 			}
@@ -91,10 +91,10 @@ func (m *Machine) boot() (*exec.Cmd, error) {
 	if m.killed {
 		return nil, errors.New("powered off")
 	}
-	if err := m.group.Remove(); err != nil {
+	if err := m.spec.Group.Remove(); err != nil {
 		return nil, err
 	}
-	group, err := m.group.Open()
+	group, err := m.spec.Group.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (m *Machine) Kill() error {
 	m.mu.Lock()
 	m.killed = true
 	m.mu.Unlock()
-	if err := m.group.Remove(); err != nil {
+	if err := m.spec.Group.Remove(); err != nil {
 		return err
 	}
 	<-m.ended
@@ -139,7 +139,7 @@ func (m *Machine) Freeze(frozen bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.frozen = frozen
-	return m.group.Freeze(frozen)
+	return m.spec.Group.Freeze(frozen)
 }
 
 // Power is on, off or frozen.
@@ -164,7 +164,7 @@ func (m *Machine) Leader() (int, error) {
 	if m.spec.isTalos() {
 		return m.pid, nil
 	}
-	procs, _ := os.ReadFile(filepath.Join(string(m.group), "payload", "init.scope", "cgroup.procs"))
+	procs, _ := os.ReadFile(filepath.Join(string(m.spec.Group), "payload", "init.scope", "cgroup.procs"))
 	first, _, _ := strings.Cut(string(procs), "\n")
 	if first == "" {
 		return 0, fmt.Errorf("systemd is not running in %s", m.spec.Instance.ID)
@@ -174,6 +174,5 @@ func (m *Machine) Leader() (int, error) {
 
 // RemoveDisk deletes the disk of a machine that is off. Its console log stays.
 func RemoveDisk(labDir, id string) error {
-	spec := Spec{LabDir: labDir, Instance: model.Instance{ID: id}}
-	return errors.Join(os.RemoveAll(spec.path("disk")), os.RemoveAll(spec.path("work")))
+	return os.RemoveAll(filepath.Join(control.MachineDir(labDir, id), "disk"))
 }

@@ -16,6 +16,8 @@ var (
 	APIIP = netip.MustParseAddr("198.51.100.1")
 	// ArchiveIP serves etcd archives.
 	ArchiveIP = netip.MustParseAddr("198.51.100.2")
+	// RegistryIP serves container images.
+	RegistryIP = netip.MustParseAddr("198.51.100.3")
 	// PublicDNSIP is the internet's resolver.
 	PublicDNSIP = netip.MustParseAddr("198.51.100.53")
 	// MetadataIP serves instance metadata.
@@ -36,6 +38,9 @@ const (
 
 // URL is the address of the lab's HTTP service at ip.
 func URL(ip netip.Addr) string { return "http://" + ip.String() }
+
+// AWSEnvironment points the AWS SDKs of a machine's programs at the lab's services.
+var AWSEnvironment = []string{"AWS_ENDPOINT_URL=" + URL(APIIP), "AWS_EC2_METADATA_SERVICE_ENDPOINT=" + URL(MetadataIP)}
 
 // MAC is the hardware address of every host's eth0. Each has a link of its own to the router.
 var MAC = net.HardwareAddr{2, 0, 0, 0, 0, 2}

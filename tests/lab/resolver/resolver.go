@@ -14,6 +14,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/registry"
 )
 
 // maxChain bounds how many aliases and CNAMEs are followed.
@@ -98,6 +99,9 @@ func (v view) records(name string) ([]model.Record, bool) {
 	zone := v.zone(name)
 	if zone == nil {
 		ips := v.amazonAddresses(name)
+		if slices.Contains(registry.Hosts, strings.TrimSuffix(name, ".")) {
+			ips = []string{model.RegistryIP.String()}
+		}
 		return []model.Record{{Type: "A", TTL: 60, Values: ips}}, len(ips) > 0
 	}
 	for wanted, rest := name, name; dns.IsSubDomain(zone.Name, rest); wanted = "*." + rest {
