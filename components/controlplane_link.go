@@ -19,6 +19,7 @@ func (s *controlPlaneSettings) readLink(r *inputs.Reader, args *ControlPlaneArgs
 	if args.Etcd != nil {
 		s.readMove(r, args.Etcd)
 	}
+	image := r.String("etcdLinkImage", args.EtcdLinkImage).Default(link.DefaultImage).Check(link.CheckImage)
 	if args.Etcd == nil || s.move == etcdtier.Out {
 		// No machine can change from one kind to the other and keep serving.
 		s.settings["stacked"] = true
@@ -32,8 +33,8 @@ func (s *controlPlaneSettings) readLink(r *inputs.Reader, args *ControlPlaneArgs
 	if args.EventsEtcd != nil {
 		events = readEventsTier(r, args.EventsEtcd, args.Etcd, hosts)
 	}
-	s.config.Link = &talosconfig.Link{Patch: link.Patch(link.Tiers{Main: hosts.V, Events: events.V})}
-	s.configure(hosts, events)
+	s.config.Link = &talosconfig.Link{Patch: link.Patch(link.Tiers{Main: hosts.V, Events: events.V}, image.V)}
+	s.configure(hosts, events, image)
 }
 
 func (s *controlPlaneSettings) readMove(r *inputs.Reader, tier *EtcdRef) {

@@ -127,7 +127,7 @@ func machineRunning(t *testing.T, tier *talosconfig.Link) *status {
 func TestTopologyIsJudgedByWhatRuns(t *testing.T) {
 	stacked := machineRunning(t, nil)
 	linked := machineRunning(t, &talosconfig.Link{
-		Patch: link.Patch(link.Tiers{Main: []string{"etcd.test.internal"}}), CA: &talosconfig.KeyPair{Crt: []byte("cert"), Key: []byte("key")},
+		Patch: link.Patch(link.Tiers{Main: []string{"etcd.test.internal"}}, link.DefaultImage), CA: &talosconfig.KeyPair{Crt: []byte("cert"), Key: []byte("key")},
 	})
 	fresh, silent := &status{phase: maintenance}, &status{phase: unreachable}
 	for _, test := range []struct {

@@ -10,13 +10,25 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
 )
 
-// DefaultImage is the official HAProxy image that the link runs.
-const DefaultImage = "docker.io/library/haproxy:3.2.4-alpine"
+// DefaultImage is the official HAProxy image that the link runs unless the user names another.
+const DefaultImage = "docker.io/library/haproxy:3.2.26-alpine"
+
+// imageForm is a repository, a tag of the release series that the configuration is written for, and perhaps a digest.
+var imageForm = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)*:v?3\.2([.-][\w.-]+)?(@sha256:[0-9a-f]{64})?$`)
+
+// CheckImage returns an image's name without the space around it, or says why the link cannot run it.
+func CheckImage(image string) (string, error) {
+	if image = strings.TrimSpace(image); !imageForm.MatchString(image) {
+		return "", fmt.Errorf("is not an image with a tag of HAProxy 3.2; write it like %s, with a digest after the tag if you want one", DefaultImage)
+	}
+	return image, nil
+}
 
 // What a user's patch must leave alone.
 const (
@@ -69,7 +81,7 @@ type object = map[string]any
 
 // Patch returns the link as a strategic merge patch for a control-plane machine.
 // The machine's cluster.etcd.ca must also be the tier's client CA.
-func Patch(tiers Tiers) string {
+func Patch(tiers Tiers, image string) string {
 	selector := fmt.Sprintf(`apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections:
@@ -88,7 +100,7 @@ egressSelections:
 		"machine": object{
 			// A change to a file reboots the machine, so the one file is constant and the rest is in the pod.
 			"files": []object{{"path": selectorFile, "op": "create", "permissions": 0o444, "content": selector}},
-			"pods":  []object{pod(tiers)},
+			"pods":  []object{pod(tiers, image)},
 		},
 		"cluster": object{
 			"apiServer": object{
@@ -105,7 +117,7 @@ egressSelections:
 	return string(text)
 }
 
-func pod(tiers Tiers) object {
+func pod(tiers Tiers, image string) object {
 	return object{
 		"apiVersion": "v1",
 		"kind":       "Pod",
@@ -116,7 +128,7 @@ func pod(tiers Tiers) object {
 			"priority":          2000001000,
 			"containers": []object{{
 				"name":  "haproxy",
-				"image": DefaultImage,
+				"image": image,
 				"command": []string{"sh", "-ec",
 					`printf %s "$LINK_CONFIG" >/tmp/haproxy.cfg; printf %s "$LINK_SCRIPT" >/tmp/link.lua; exec haproxy -db -f /tmp/haproxy.cfg`},
 				"env":       []object{{"name": "LINK_CONFIG", "value": Config(tiers)}, {"name": "LINK_SCRIPT", "value": Script()}},

@@ -16,33 +16,42 @@ core.register_action("answer_connect", { "tcp-req" }, function(txn)
   txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
 end)
 
--- Connections to a member that is down are cut, so that clients move, but only while another is up.
--- When none is ready, as in an election, cutting them would only fail requests that can still succeed.
-local function cut(backend)
-  local down, up = {}, {}
-  for _, server in pairs(backend.servers) do
-    local status = server:get_stats().status
-    if status:find("^DOWN") then
-      down[#down + 1] = server
-    elseif status:find("^UP") then
-      up[server:get_addr()] = true
+-- Connections to a member that is down are cut, so that clients move, but only if the fault is that member's own.
+-- In an election all members turn unready and then ready again, and cutting would fail requests that can still succeed.
+-- Their checks are staggered, so for most of a second some look up and others down. A member is therefore cut only
+-- after it has failed for a whole second in which another has passed.
+local tick_ms, ticks_until_cut = 100, 10
+
+-- behind counts, for each server, the ticks in a row in which it was failing while another member was up.
+local function cut(backend, behind)
+  local stats, up = {}, {}
+  for name, server in pairs(backend.servers) do
+    stats[name] = server:get_stats()
+    -- A server that has begun to fail reads "UP 1/2". While a check runs, which a star marks, the last result may be stale.
+    if stats[name].status == "UP" then
+      up[server:get_addr()] = up[server:get_addr()] or not (stats[name].check_status or "*"):find("^%*")
     end
   end
-  for _, server in ipairs(down) do
+  for name, server in pairs(backend.servers) do
     -- A member is listed under several names, so one that is up may be this very one.
-    for address in pairs(up) do
+    local another, fresh = false, false
+    for address, answered in pairs(up) do
       if address ~= server:get_addr() then
-        server:shut_sess()
-        break
+        another, fresh = true, fresh or answered
       end
+    end
+    behind[name] = another and stats[name].status ~= "UP" and (behind[name] or 0) + 1 or 0
+    if behind[name] > ticks_until_cut and fresh and stats[name].status:find("^DOWN") then
+      server:shut_sess()
     end
   end
 end
 
 core.register_task(function()
+  local members, events = {}, {}
   while true do
-    core.msleep(100)
-    cut(core.backends["members"])
-    cut(core.backends["events"])
+    core.msleep(tick_ms)
+    cut(core.backends["members"], members)
+    cut(core.backends["events"], events)
   end
 end)

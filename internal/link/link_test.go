@@ -64,7 +64,7 @@ type patch struct {
 
 func readPatch(t *testing.T, tiers Tiers) (p patch) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(Patch(tiers)), &p); err != nil {
+	if err := json.Unmarshal([]byte(Patch(tiers, DefaultImage)), &p); err != nil {
 		t.Fatal(err)
 	}
 	if env := p.Machine.Pods[0].Spec.Containers[0].Env; !slices.Contains(env, variable{"LINK_CONFIG", Config(tiers)}) {

@@ -30,7 +30,7 @@ func stacked() ControlPlane {
 
 func linked() ControlPlane {
 	c := stacked()
-	c.Link = &Link{Patch: link.Patch(link.Tiers{Main: []string{"etcd.cluster.internal"}}), CA: &KeyPair{Crt: []byte("tier cert"), Key: []byte("tier key")}}
+	c.Link = &Link{Patch: link.Patch(link.Tiers{Main: []string{"etcd.cluster.internal"}}, link.DefaultImage), CA: &KeyPair{Crt: []byte("tier cert"), Key: []byte("tier key")}}
 	c.Admission, _ = admission.Resolve(admission.Request{KubernetesVersion: "1.34.3", Enable: []string{"AlwaysPullImages"}})
 	return c
 }
