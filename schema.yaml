@@ -105,6 +105,16 @@ types:
       server:
         type: string
         description: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+      talosCaCert:
+        type: string
+        description: Certificate of the Talos CA, in PEM.
+      talosClientCert:
+        type: string
+        description: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+      talosClientKey:
+        type: string
+        description: Its key, in PEM.
+        secret: true
       talosVersion:
         type: string
         description: The control plane's Talos release.
@@ -566,6 +576,9 @@ resources:
       etcd:
         $ref: '#/types/kubetier:index:EtcdRef'
         description: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+      etcdLinkImage:
+        type: string
+        description: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
       eventsEtcd:
         $ref: '#/types/kubetier:index:EtcdRef'
         description: A second tier, for Events alone. Its clientCa must be the main tier's.

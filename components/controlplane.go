@@ -40,7 +40,19 @@ type ControlPlane struct {
 	AwsPolicy pulumi.StringOutput `pulumi:"awsPolicy"`
 	// The machines, by name.
 	Machines map[string]TalosMachine `pulumi:"machines"`
+
+	early EarlyOutputs
 }
+
+// EarlyOutputs are the ControlPlane's outputs of the same names, known before its machines are ready.
+// Resources that use them still wait for the machines, but a function passed to ApplyT does not.
+type EarlyOutputs struct {
+	Endpoint, Kubeconfig, Talosconfig, JoinConfig pulumi.StringOutput
+}
+
+// Early returns the values to export from a stack. Pulumi stores no stack outputs until all of them are known, so with
+// the ControlPlane's own, a first `up` that fails on a machine leaves no talosconfig to look at that machine with.
+func (c *ControlPlane) Early() EarlyOutputs { return c.early }
 
 type controlPlaneBuilder struct {
 	*builder

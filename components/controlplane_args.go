@@ -24,6 +24,9 @@ type ControlPlaneArgs struct {
 	Etcd *EtcdRef `pulumi:"etcd,optional"`
 	// A second tier, for Events alone. Its clientCa must be the main tier's.
 	EventsEtcd *EtcdRef `pulumi:"eventsEtcd,optional"`
+	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the
+	// official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	EtcdLinkImage pulumi.StringInput `pulumi:"etcdLinkImage,optional"`
 	// The machines, by name. The name is the identity.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
 
@@ -135,6 +138,12 @@ type ClusterRef struct {
 	ClientCert pulumi.StringInput `pulumi:"clientCert"`
 	// Its key, in PEM.
 	ClientKey pulumi.StringInput `pulumi:"clientKey" secret:"true"`
+	// Certificate of the Talos CA, in PEM.
+	TalosCaCert pulumi.StringInput `pulumi:"talosCaCert,optional"`
+	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+	TalosClientCert pulumi.StringInput `pulumi:"talosClientCert,optional"`
+	// Its key, in PEM.
+	TalosClientKey pulumi.StringInput `pulumi:"talosClientKey,optional" secret:"true"`
 	// The cluster's name in AWS tags, if it runs the cloud controller.
 	AwsClusterID pulumi.StringInput `pulumi:"awsClusterId,optional"`
 	// URN of a resource that is deleted only with the whole cluster.

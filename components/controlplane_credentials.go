@@ -98,31 +98,40 @@ func (c *controlPlaneBuilder) credentials() error {
 		host = c.publicName.AsString(c.publicName.V)
 	}
 	name := c.clusterName.AsString(c.clusterName.V)
-	c.out.Endpoint = c.whenConverged(host.ApplyT(apiURL).(pulumi.StringOutput))
+	endpoint := host.ApplyT(apiURL).(pulumi.StringOutput)
 	c.out.InternalEndpoint = c.host.AsString(c.config.Endpoint)
 
 	admin, err := c.clientCertificate("kubeconfig", kubernetesCA, "admin", controlplane.KubernetesAdmins, adminDays)
 	if err != nil {
 		return err
 	}
-	c.out.Kubeconfig = secretText(func(v []string) (string, error) {
+	kubeconfig := secretText(func(v []string) (string, error) {
 		return kube.Access{Server: v[1], CA: v[2], Cert: v[3], Key: v[4]}.Kubeconfig(v[0], "admin")
-	}, name, c.out.Endpoint, admin.ca, admin.Cert, admin.Key)
+	}, name, endpoint, admin.ca, admin.Cert, admin.Key)
 
 	if admin, err = c.clientCertificate("talosconfig", talosCA, "admin", controlplane.TalosAdmins, adminDays); err != nil {
 		return err
 	}
-	parts := []pulumi.StringInput{name, c.whenConverged(host), admin.ca, admin.Cert, admin.Key}
+	parts := []pulumi.StringInput{name, host, admin.ca, admin.Cert, admin.Key}
 	for _, node := range c.nodes {
 		parts = append(parts, c.out.Machines[node.key].PrivateIP)
 	}
-	c.out.Talosconfig = secretText(func(v []string) (string, error) {
+	talosClient := secretText(func(v []string) (string, error) {
 		config := clientconfig.NewConfig(v[0], []string{v[1]}, []byte(v[2]), &talosconfig.KeyPair{Crt: []byte(v[3]), Key: []byte(v[4])})
 		config.Contexts[v[0]].Nodes = v[5:]
 		text, err := config.Bytes()
 		return string(text), err
 	}, parts...)
-	return nil
+	c.out.Endpoint, c.out.early.Endpoint = c.publish(endpoint)
+	c.out.Kubeconfig, c.out.early.Kubeconfig = c.publish(kubeconfig)
+	c.out.Talosconfig, c.out.early.Talosconfig = c.publish(talosClient)
+	return c.ctx.RegisterComponentResourceV2(controlplane.AdminConfigsToken, controlplane.AdminConfigsName(c.name),
+		pulumi.Map{"kubeconfig": kubeconfig, "talosconfig": talosClient}, &pulumi.ResourceState{}, c.options()...)
+}
+
+// publish returns a value as an output of the ControlPlane, and as one of its EarlyOutputs.
+func (c *controlPlaneBuilder) publish(v pulumi.StringOutput) (late, early pulumi.StringOutput) {
+	return c.whenConverged(v), inputs.After(v, &c.converged, &c.installed)
 }
 
 func secretText(format func([]string) (string, error), parts ...pulumi.StringInput) pulumi.StringOutput {
@@ -135,6 +144,10 @@ func (c *controlPlaneBuilder) reference() error {
 	if err != nil {
 		return err
 	}
+	talosReader, err := c.clientCertificate("talos-reader", talosCA, "kubetier:reader", controlplane.TalosReaders, adminDays)
+	if err != nil {
+		return err
+	}
 	join := c.fromSecrets(func(secrets *talosconfig.Secrets) (string, error) {
 		cluster := c.config.Cluster
 		cluster.Secrets = secrets
@@ -143,7 +156,7 @@ func (c *controlPlaneBuilder) reference() error {
 	if origin := inputs.From(c.host, c.kubernetes, c.podCIDR, c.serviceCIDR); origin.Unknown {
 		join = pulumi.ToSecret(origin.AsString("")).(pulumi.StringOutput)
 	}
-	c.out.JoinConfig = c.whenConverged(join)
+	c.out.JoinConfig, c.out.early.JoinConfig = c.publish(join)
 	c.out.Ref = &ClusterRef{
 		Name:                  c.clusterName.AsString(c.clusterName.V),
 		TalosVersion:          c.version.AsString(talosconfig.Tag(c.version.V)),
@@ -155,6 +168,9 @@ func (c *controlPlaneBuilder) reference() error {
 		CaCert:                nodeAdmin.ca,
 		ClientCert:            nodeAdmin.Cert,
 		ClientKey:             nodeAdmin.Key,
+		TalosCaCert:           talosReader.ca,
+		TalosClientCert:       talosReader.Cert,
+		TalosClientKey:        talosReader.Key,
 		Anchor:                c.anchor.URN().ToStringOutput(),
 	}
 	if c.aws.clusterID.Set {

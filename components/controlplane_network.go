@@ -82,7 +82,7 @@ func asRanges(addresses []string) []string {
 var balancedPorts = []struct {
 	name string
 	port int
-}{{"k8s", firewall.KubernetesPort}, {"talos", firewall.TalosPort}}
+}{{"k8s", firewall.KubernetesPort}, {"talos", firewall.TalosPort}, {"trustd", firewall.TrustdPort}}
 
 func (c *controlPlaneBuilder) loadBalancer() error {
 	balancer, err := c.balancer("api", c.network, c.public, c.door, c.nodeDoor)
@@ -115,7 +115,7 @@ func (c *controlPlaneBuilder) loadBalancer() error {
 	return err
 }
 
-// apiTargets sends traffic, on either port, only to machines whose API server is ready.
+// apiTargets sends traffic, on any port, only to machines whose API server is ready.
 func apiTargets(events bool) *lb.TargetGroupArgs {
 	path := "/readyz"
 	if events {

@@ -38,7 +38,8 @@ type controlPlaneSettings struct {
 	config     talosconfig.ControlPlane
 	configured inputs.Origin
 	// readable holds each node's config without secrets.
-	readable pulumi.StringMap
+	readable   pulumi.StringMap
+	fixedNames []fixedName
 }
 
 func readControlPlane(r *inputs.Reader, name string, args *ControlPlaneArgs, offers *catalog) *controlPlaneSettings {
@@ -272,5 +273,9 @@ func (s *controlPlaneSettings) checkConfigs(r *inputs.Reader) {
 			node.failConfig(r, err)
 		}
 		s.readable[node.key] = origin.AsString(text)
+		if name := talosconfig.FixedName(text); name != "" {
+			s.fixedNames = append(s.fixedNames, node.fixedName(name, s.group))
+		}
 	}
+	checkFixedNames(r, s.fixedNames)
 }

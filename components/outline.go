@@ -27,7 +27,7 @@ type Outline struct {
 // Check returns the mistakes of all the components in one error, with those that show only when they are put together.
 // It makes no resource. opts are those that the components will get, of which the AWS provider matters.
 func (o Outline) Check(ctx *pulumi.Context, opts ...pulumi.ResourceOption) error {
-	c := &outlineChecker{ctx: ctx, all: inputs.NewReader(ctx, fmt.Sprintf("cluster %q", o.Name)), offers: newCatalog(ctx, opts)}
+	c := &outlineChecker{ctx: ctx, all: inputs.NewReader(ctx, fmt.Sprintf("cluster %q", o.Name)), offers: newCatalog(ctx, opts), holders: map[string]string{}}
 	c.readNetwork(o)
 	etcd := c.tier("etcd", o.Name, o.Etcd, nil)
 	events := c.tier("events", o.Name+"-events", o.Events, etcd)
@@ -40,6 +40,7 @@ func (o Outline) Check(ctx *pulumi.Context, opts ...pulumi.ResourceOption) error
 	}
 	r := c.reader()
 	plane := readControlPlane(r, o.Name, inputs.Prepare(r, &args), c.offers)
+	c.hold(r, "controlPlane", plane.fixedNames)
 	c.adopt("controlPlane", r)
 
 	fewest, most := c.workers(o.WorkerGroups, c.clusterStandIn(plane))
@@ -63,12 +64,26 @@ type outlineChecker struct {
 	all     *inputs.Reader
 	offers  *catalog
 	network *NetworkRef
+	// holders says which machine has each fixed host name.
+	holders map[string]string
 }
 
 func (c *outlineChecker) reader() *inputs.Reader { return inputs.NewReader(c.ctx, "") }
 
 func (c *outlineChecker) adopt(section string, r *inputs.Reader) {
 	c.all.Adopt(r.Err(), func(path string) string { return section + "." + path })
+}
+
+// hold refuses a fixed host name that a machine of an earlier component has.
+func (c *outlineChecker) hold(r *inputs.Reader, section string, fixed []fixedName) {
+	for _, f := range fixed {
+		if holder, held := c.holders[f.name]; held {
+			f.refuse(r, holder)
+		}
+	}
+	for _, f := range fixed {
+		c.holders[f.name] = section + ".nodes." + f.key
+	}
 }
 
 var unknown = inputs.Origin{Unknown: true}
@@ -193,6 +208,7 @@ func (c *outlineChecker) workers(groups map[string]*WorkerGroupArgs, cluster *Cl
 			w.groupName.Fail("is the name of the group %s too; give each group its own", other)
 		}
 		named[w.groupName.V] = name
+		c.hold(r, "workerGroups."+name, w.fixedNames)
 		// A version that the group takes from the control plane is mended by giving the group its own.
 		c.all.Adopt(r.Err(), func(path string) string { return "workerGroups." + name + "." + strings.TrimPrefix(path, "cluster.") })
 		if w.pool == nil {

@@ -1,6 +1,8 @@
 package components
 
 import (
+	"slices"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -88,6 +90,7 @@ type workerBuilder struct {
 	nodes                                    []talosNode
 	userData                                 map[string]pulumi.StringOutput
 	drain                                    pulumi.Map
+	fixedNames                               []fixedName
 }
 
 // NewWorkerGroup makes a WorkerGroup. The deployment goes on once every worker has registered.
@@ -144,11 +147,19 @@ func (w *workerBuilder) readDrain(r *inputs.Reader, args *Drain) {
 func (w *workerBuilder) machines() error {
 	nodeNames := pulumi.StringMap{}
 	group, deadline := w.groupName.AsString(w.groupName.V), w.deadline.AsString(w.deadline.V)
-	labels, api := w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)), w.api()
+	labels, api, talos := w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)), w.api(), w.talos()
 	opts := append(w.undrainedWithCluster(), replaceable)
 	for _, node := range w.nodes {
 		title := w.clusterName.V + "-" + w.groupName.V + "-" + node.key
-		instance, err := w.launch(w.builder, node, title, w.cluster.WorkerSecurityGroupID, w.userData[node.key])
+		var held []pulumi.ResourceOption
+		if i := slices.IndexFunc(w.fixedNames, func(f fixedName) bool { return f.key == node.key }); i >= 0 {
+			reserved, err := w.reserveName(node, w.fixedNames[i].name)
+			if err != nil {
+				return err
+			}
+			held = append(held, reserved)
+		}
+		instance, err := w.launch(w.builder, node, title, w.cluster.WorkerSecurityGroupID, w.userData[node.key], held...)
 		if err != nil {
 			return err
 		}
@@ -159,7 +170,7 @@ func (w *workerBuilder) machines() error {
 		}
 		err = w.custom(worker.NodeToken, w.child(node.key), pulumi.Map{
 			"instanceId": m.InstanceID, "privateIp": m.PrivateIP, "group": group, "key": pulumi.String(node.key),
-			"labels": labels, "api": api, "deadline": deadline, "drain": w.drain,
+			"labels": labels, "api": api, "talos": talos, "controlPlane": pulumi.String(w.controlPlaneName()), "deadline": deadline, "drain": w.drain,
 		}, &registered, opts...)
 		if err != nil {
 			return err
@@ -175,12 +186,28 @@ func (w *workerBuilder) api() pulumi.Map {
 	return pulumi.Map{"server": w.cluster.Server, "ca": w.cluster.CaCert, "cert": w.cluster.ClientCert, "key": pulumi.ToSecret(w.cluster.ClientKey)}
 }
 
+// talos is the deployer's access to the workers' Talos API. A ref that an earlier release exported has none.
+func (w *workerBuilder) talos() pulumi.Map {
+	if w.cluster.TalosClientCert == nil {
+		return pulumi.Map{}
+	}
+	return pulumi.Map{"ca": w.cluster.TalosCaCert, "cert": w.cluster.TalosClientCert, "key": pulumi.ToSecret(w.cluster.TalosClientKey)}
+}
+
+// controlPlaneName returns the name of the ControlPlane, or "" if that is in another stack.
+func (w *workerBuilder) controlPlaneName() string {
+	anchor := resource.URN(w.anchor.V)
+	if !anchor.IsValid() || string(anchor.Stack()) != w.ctx.Stack() || string(anchor.Project()) != w.ctx.Project() {
+		return ""
+	}
+	return anchor.Name()
+}
+
 // undrainedWithCluster skips the drain when the whole cluster goes: with nowhere to move to, a disruption budget would
 // block it for good. The engine only knows the resources of its own stack.
 func (w *workerBuilder) undrainedWithCluster() []pulumi.ResourceOption {
-	anchor := resource.URN(w.anchor.V)
-	if !anchor.IsValid() || string(anchor.Stack()) != w.ctx.Stack() || string(anchor.Project()) != w.ctx.Project() {
+	if w.controlPlaneName() == "" {
 		return nil
 	}
-	return []pulumi.ResourceOption{pulumi.DeletedWith(inputs.ResourceAt(pulumi.URN(anchor)))}
+	return []pulumi.ResourceOption{pulumi.DeletedWith(inputs.ResourceAt(pulumi.URN(w.anchor.V)))}
 }

@@ -54,6 +54,8 @@ func (w *workerBuilder) makeUserData(r *inputs.Reader, config talosconfig.Worker
 	shared.Secret = true
 	byZone := map[string]func(key string) (string, error){}
 	var packer talosconfig.Packer
+	// Machines with the same patches have the same name or none, so one config of each kind is read.
+	nameByPatches := map[string]string{}
 	w.userData = make(map[string]pulumi.StringOutput, len(w.nodes))
 	for _, node := range w.nodes {
 		var text, path, zone string
@@ -72,6 +74,12 @@ func (w *workerBuilder) makeUserData(r *inputs.Reader, config talosconfig.Worker
 			}
 			text, err = byZone[zone](labelOr(node.key, "node"))
 		}
+		if _, read := nameByPatches[path]; !read && len(node.patches) > 0 && !node.patched.Unknown {
+			nameByPatches[path] = talosconfig.FixedName(text)
+		}
+		if name := nameByPatches[path]; name != "" {
+			w.fixedNames = append(w.fixedNames, node.fixedName(name, w.group))
+		}
 		data := packer.Pack(text)
 		if err != nil && !node.patched.Unknown {
 			node.failConfig(r, err)
@@ -81,6 +89,11 @@ func (w *workerBuilder) makeUserData(r *inputs.Reader, config talosconfig.Worker
 		}
 		w.userData[node.key] = inputs.From(shared, node.zone, node.patched).AsString(base64.StdEncoding.EncodeToString(data))
 	}
+	if w.pool != nil && len(w.fixedNames) > 0 {
+		r.Fail("configPatches", nil, "give all the pool's machines %s, and two machines cannot share a Node; remove that patch, and EC2 names each", w.fixedNames[0])
+		w.fixedNames = nil
+	}
+	checkFixedNames(r, w.fixedNames)
 }
 
 // configOf adds a node's labels and patches to the group's config.

@@ -53,11 +53,12 @@ func run(ctx *pulumi.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx.Export("endpoint", plane.Endpoint)
-	ctx.Export("kubeconfig", plane.Kubeconfig)
-	ctx.Export("talosconfig", plane.Talosconfig)
+	early := plane.Early()
+	ctx.Export("endpoint", early.Endpoint)
+	ctx.Export("kubeconfig", early.Kubeconfig)
+	ctx.Export("talosconfig", early.Talosconfig)
 	ctx.Export("secrets", plane.Secrets)
-	ctx.Export("joinConfig", plane.JoinConfig)
+	ctx.Export("joinConfig", early.JoinConfig)
 	ctx.Export("workerSecurityGroupId", plane.WorkerSecurityGroupID)
 	ctx.Export("awsClusterId", plane.AwsClusterID)
 

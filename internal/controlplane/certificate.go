@@ -42,6 +42,19 @@ var Certificate = provider.Resource[CertificateInputs, CertificateOutputs]{
 	},
 }
 
+// AdminConfigsToken is the type of the entry in the state that holds a control plane's kubeconfig and talosconfig from
+// before its machines are configured. Pulumi stores no stack outputs until all of them are known.
+const AdminConfigsToken = "kubetier:internal:AdminConfigs"
+
+// AdminConfigsName is the name of that entry, given the ControlPlane's.
+func AdminConfigsName(controlPlane string) string { return controlPlane + ".admin-configs" }
+
+// AdminConfigsAdvice is a sentence for errors that tell the user to run talosctl or kubectl.
+func AdminConfigsAdvice(controlPlane string) string {
+	return fmt.Sprintf("If the stack has no outputs yet, `pulumi state get %q --show-secrets --output json | jq -r .inputs.talosconfig` "+
+		"prints the talosconfig, and `.inputs.kubeconfig` the kubeconfig", AdminConfigsName(controlPlane))
+}
+
 func lifetime(in CertificateInputs) time.Duration { return time.Duration(in.Days) * 24 * time.Hour }
 
 func issue(in CertificateInputs, now time.Time) (*CertificateOutputs, error) {

@@ -10,15 +10,17 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
-// The groups that the Kubernetes and Talos APIs grant everything to.
+// The groups that the Kubernetes and Talos APIs grant everything to, and the one that may read what is no secret.
 const (
 	KubernetesAdmins = "system:masters"
 	TalosAdmins      = "os:admin"
+	TalosReaders     = "os:reader"
 )
 
 const (
@@ -30,6 +32,8 @@ const (
 type dialer struct {
 	talosTLS, kubeTLS *tls.Config
 	balancer          string
+	// etcdCA is that of stacked etcd.
+	etcdCA etcdclient.Authority
 }
 
 func newDialer(secrets, balancer string) (*dialer, error) {
@@ -44,7 +48,7 @@ func newDialer(secrets, balancer string) (*dialer, error) {
 		}
 		return kube.Access{CA: string(ca.Crt), Cert: issued.Cert, Key: issued.Key}.TLS()
 	}
-	d := &dialer{balancer: balancer}
+	d := &dialer{balancer: balancer, etcdCA: etcdclient.Authority{Cert: string(bundle.Certs.Etcd.Crt), Key: string(bundle.Certs.Etcd.Key)}}
 	if d.talosTLS, err = admin(bundle.Certs.OS, TalosAdmins); err != nil {
 		return nil, err
 	}

@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
-// join configures a new machine. Stacked, Talos then adds it to etcd as a learner and promotes it when it has caught up.
+// join configures a new machine. Stacked, Talos then adds it to etcd as a learner.
 func (r *rollout) join(ctx context.Context, v view, m *status) error {
 	config, err := r.configFor(v, m)
 	if err != nil {
+		return err
+	}
+	if err := v.checkHostname(m, config); err != nil {
 		return err
 	}
 	delete(r.verified, m.InstanceID)
@@ -63,16 +68,18 @@ func bootstrapEtcd(ctx context.Context, client *talosapi.Client) error { return 
 
 // verify waits until a machine carries its share with the given config: nothing else is touched before that. Without a
 // config only its API server and etcd count, since an outdated one may be what is wrong with the rest.
-func (r *rollout) verify(ctx context.Context, m Machine, config *talosconfig.Config) error {
-	err := r.policy.Until(ctx, func() error { return r.gates(ctx, m, config) })
+// With a sponsor, a learner is promoted meanwhile.
+func (r *rollout) verify(ctx context.Context, m Machine, config *talosconfig.Config, sponsor *status) error {
+	err := r.policy.Until(ctx, func() error { return r.gates(ctx, m, config, sponsor) })
 	if errors.Is(err, retry.ErrDeadline) {
-		return fmt.Errorf("%w. See `talosctl --endpoints %s --nodes %s containers --kubernetes`, and `logs` and `dmesg`", err, m.Address, m.PrivateIP)
+		return fmt.Errorf("%w. See `talosctl --endpoints %s --nodes %s containers --kubernetes`, and `logs` and `dmesg`. %s",
+			err, m.Address, m.PrivateIP, AdminConfigsAdvice(resource.URN(r.call.URN).Name()))
 	}
 	r.verified[m.InstanceID] = err == nil
 	return err
 }
 
-func (r *rollout) gates(ctx context.Context, machine Machine, config *talosconfig.Config) error {
+func (r *rollout) gates(ctx context.Context, machine Machine, config *talosconfig.Config, sponsor *status) error {
 	m := &status{Machine: machine}
 	members := r.probe(ctx, m)
 	if m.phase != configured {
@@ -83,6 +90,11 @@ func (r *rollout) gates(ctx context.Context, machine Machine, config *talosconfi
 	}
 	if assignRoles([]*status{m}, members); r.in.Stacked && (m.role != voter || !m.healthy) {
 		what := fmt.Sprintf("%s to be a healthy voter in etcd", machine)
+		if sponsor != nil {
+			if err := r.promote(ctx, sponsor.Machine, machine); err != nil {
+				what += ": " + err.Error()
+			}
+		}
 		return retry.After("waiting for "+what, "%s. If its removal was called off after it had left etcd, give it a new key in nodes", what)
 	}
 	if !m.ready {
@@ -159,59 +171,4 @@ func (r *rollout) claim(ctx context.Context, m Machine) (*kube.Node, error) {
 		err = api.Cordon(ctx, node.Metadata.Name, false)
 	}
 	return node, err
-}
-
-// reconfigure changes one machine in place. If that breaks a machine that worked, it gets its old config back.
-func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
-	config, err := r.configFor(v, m)
-	if err == nil && config.Stamp() == m.config.Stamp() {
-		config, err = config.Restamped()
-	}
-	if err != nil {
-		return err
-	}
-	// Talos's own refusal is not passed on here: it holds a diff of the configs, and so perhaps a secret.
-	needsQuorum := fmt.Errorf("%s must reboot to take the new config, and etcd would lose its quorum (members: %d). "+
-		"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
-	mode := talosapi.Auto
-	switch spare, etcd := v.mayReboot(m), config.ChangesEtcd(m.config); {
-	case etcd && !spare:
-		return needsQuorum
-	case etcd:
-		mode = talosapi.Reboot
-	case !spare:
-		mode = talosapi.NoReboot
-	}
-	err = r.change(ctx, m.Machine, config, mode)
-	switch {
-	case talosapi.Refused(err) && mode == talosapi.NoReboot:
-		return needsQuorum
-	case talosapi.Refused(err):
-		return fmt.Errorf("%s refuses its new config: %w", m.Machine, err)
-	case err == nil || !m.ready || ctx.Err() != nil:
-		return err
-	}
-	r.call.Status(fmt.Sprintf("putting the previous config back on %s", m.Machine))
-	if again := r.change(ctx, m.Machine, m.config, mode); again != nil {
-		return fmt.Errorf("the new config broke %s, and no further node was changed: %w. Putting the previous one back failed too: %w", m.Machine, err, again)
-	}
-	return fmt.Errorf("the new config broke %s, which has its previous config again; no further node was changed: %w", m.Machine, err)
-}
-
-func (r *rollout) change(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
-	delete(r.verified, m.InstanceID)
-	if err := r.apply(ctx, m, config, mode); err != nil {
-		return err
-	}
-	return r.verify(ctx, m, config)
-}
-
-func (r *rollout) apply(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
-	return r.policy.Until(ctx, func() error {
-		err := r.talos(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.Apply(ctx, config.Text, mode) })
-		if talosapi.Refused(err) {
-			return err
-		}
-		return pending(fmt.Sprintf("%s to take its config", m), err)
-	})
 }

@@ -17,11 +17,7 @@ func (r *rollout) withdraw(ctx context.Context, m *status) error {
 	if _, err := r.drain(ctx, m); err != nil {
 		return err
 	}
-	config, err := m.config.Withdrawn()
-	if err != nil {
-		return err
-	}
-	return r.apply(ctx, m.Machine, config, talosapi.NoReboot)
+	return r.applyWithdrawn(ctx, m)
 }
 
 // removeMember makes one attempt. etcd refuses changes for a few seconds after the last one, so failures are retried.

@@ -100,7 +100,7 @@ func checkMachines(ctx context.Context, call *provider.Call[MachinesInputs, Mach
 			return fmt.Errorf("kubernetesVersion: %q %w", in.KubernetesVersion, err)
 		}
 	}
-	return errors.Join(checkMove(call), checkStrays(ctx, call), checkCloudController(ctx, call))
+	return errors.Join(checkMove(call), checkHostnames(call), checkStrays(ctx, call), checkCloudController(ctx, call))
 }
 
 // readMachines never fails on a machine that is down, since a refresh is the first step in replacing it.

@@ -7,11 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcdclient"
 	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
 // afterMove says what comes next, by direction.
@@ -81,12 +79,8 @@ func (r *rollout) move(ctx context.Context) error {
 	if r.out.ClusterUID == "" {
 		return errors.New("etcd.move: this cluster has never served, so there is no data to move; destroy it, and make it anew")
 	}
-	secrets, err := talosconfig.ParseSecrets(r.in.Secrets)
-	if err != nil {
-		return err
-	}
-	ca := etcdclient.Authority{Cert: string(secrets.Certs.Etcd.Crt), Key: string(secrets.Certs.Etcd.Key)}
-	if r.mover, err = etcdtier.NewMover(r.in.Handover, ca, r.out.ClusterUID, r.call); err != nil {
+	var err error
+	if r.mover, err = etcdtier.NewMover(r.in.Handover, r.etcdCA, r.out.ClusterUID, r.call); err != nil {
 		return err
 	}
 	r.out.Moving = r.in.Move

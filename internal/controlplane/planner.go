@@ -245,6 +245,11 @@ func (v view) mayReboot(m *status) bool {
 	return 2*len(up) > len(v.voters())
 }
 
+// mayWithdraw reports whether a machine has clients, and another API server could take them.
+func (v view) mayWithdraw(m *status) bool {
+	return m.answering && v.first(func(other *status) bool { return other != m && other.ready && !other.withdrawn }) != nil
+}
+
 func (v view) voters() []*status { return v.all(func(m *status) bool { return m.role == voter }) }
 
 func (v view) all(match func(*status) bool) []*status {

@@ -113,7 +113,7 @@ func (r *rollout) run(ctx context.Context) error {
 			if s.machine.current {
 				config = s.machine.config
 			}
-			err = r.verify(ctx, s.machine.Machine, config)
+			err = r.verify(ctx, s.machine.Machine, config, v.sponsor())
 		case reconfigure:
 			err = r.reconfigure(ctx, v, s.machine)
 		case withdraw:

@@ -121,9 +121,12 @@ func (r *rollout) probe(ctx context.Context, m *status) (members []*talosapi.Etc
 	}
 	m.phase, m.withdrawn = configured, m.config.IsWithdrawn()
 	m.trouble = r.kube(m.Machine).Ready(ctx)
-	m.ready, m.answering = m.trouble == nil, m.trouble == nil || errors.As(m.trouble, new(*kube.StatusError))
+	m.ready, m.answering = m.trouble == nil, answered(m.trouble)
 	return members
 }
+
+// answered reports whether a request that ended with err reached an API server.
+func answered(err error) bool { return err == nil || errors.As(err, new(*kube.StatusError)) }
 
 func runningConfig(ctx context.Context, client *talosapi.Client) (*talosconfig.Config, error) {
 	text, err := client.Config(ctx)

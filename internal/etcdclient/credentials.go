@@ -2,6 +2,7 @@
 package etcdclient
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -9,7 +10,10 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
+	"net"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // Authority is a CA, in PEM.
@@ -35,6 +39,14 @@ const deployer = "kubetier-deployer"
 // Dialer reaches the machines of one tier.
 type Dialer struct {
 	etcd, agent *tls.Config
+	// dial opens the connections to etcd.
+	dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+// Through returns a Dialer that reaches etcd by the connections that dial opens.
+func (d Dialer) Through(dial func(ctx context.Context, address string) (net.Conn, error)) *Dialer {
+	d.dial = dial
+	return &d
 }
 
 // NewDialer returns a Dialer that is good for a day.
@@ -57,7 +69,7 @@ func NewDialer(credentials Credentials) (*Dialer, error) {
 		_, err := leaf.Verify(x509.VerifyOptions{Roots: agent.RootCAs, CurrentTime: earlier(time.Now(), leaf.NotAfter)})
 		return err
 	}
-	return &Dialer{etcd: etcd, agent: agent}, nil
+	return &Dialer{etcd: etcd, agent: agent, dial: proxy.Dial}, nil
 }
 
 func earlier(a, b time.Time) time.Time {

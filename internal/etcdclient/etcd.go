@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/kubetier/pulumi-kubetier/internal/firewall"
-	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -29,7 +28,7 @@ func (d *Dialer) Member(ctx context.Context, host string) (*Member, error) {
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: []string{"https://" + net.JoinHostPort(host, strconv.Itoa(firewall.EtcdClientPort))},
 		TLS:       d.etcd, Logger: zap.NewNop(), MaxUnaryRetries: 1,
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(proxy.Dial)},
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(d.dial)},
 	})
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"encoding/pem"
 	"fmt"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
 // NewGuestDialer returns a Dialer for the members of stacked etcd, which have one CA and no agent.
@@ -16,7 +18,7 @@ func NewGuestDialer(ca Authority) (*Dialer, error) {
 		return nil, fmt.Errorf("the cluster's etcd CA: %w", err)
 	}
 	etcd.ServerName = "127.0.0.1"
-	return &Dialer{etcd: etcd}, nil
+	return &Dialer{etcd: etcd, dial: proxy.Dial}, nil
 }
 
 // Vouch signs another CA's certificate. With the result in its chain, a certificate from that CA passes where only this one is trusted.

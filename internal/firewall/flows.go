@@ -86,10 +86,11 @@ var Flows = []Flow{
 	{EtcdBalancer, Etcd, []Service{etcdClient, etcdHealth}},
 
 	{Admin, APIBalancer, []Service{kubernetes, talos}},
-	{NAT, NodeEntrance, []Service{kubernetes}},
+	// A worker whose kubelet does not run knows no other way to trustd, which signs the certificate of its Talos API.
+	{NAT, NodeEntrance, []Service{kubernetes, trustd}},
 	{ControlPlane, NodeEntrance, []Service{kubernetes}},
-	{Worker, NodeEntrance, []Service{kubernetes}},
-	{APIBalancer, ControlPlane, []Service{kubernetes, talos}},
+	{Worker, NodeEntrance, []Service{kubernetes, trustd}},
+	{APIBalancer, ControlPlane, []Service{kubernetes, talos, trustd}},
 	{Admin, ControlPlane, []Service{kubernetes, talos}},
 	{ControlPlane, ControlPlane, []Service{kubernetes, talos, trustd, kubelet, flannel, etcdClient, etcdPeer}},
 	{Worker, ControlPlane, []Service{kubernetes, trustd, kubelet, flannel}},

@@ -27,12 +27,13 @@ const requestTimeout = 15 * time.Second
 // Client talks to one address of a Kubernetes API.
 type Client struct {
 	server string
+	tls    *tls.Config
 	http   *http.Client
 }
 
 // New returns a client for a server URL.
 func New(server string, config *tls.Config) *Client {
-	return &Client{server: server, http: &http.Client{Timeout: requestTimeout, Transport: &http.Transport{
+	return &Client{server: server, tls: config, http: &http.Client{Timeout: requestTimeout, Transport: &http.Transport{
 		TLSClientConfig: config,
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, requestTimeout/3)

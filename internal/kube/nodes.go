@@ -5,16 +5,18 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 )
 
 // InstanceAnnotation holds the EC2 instance of a Node that we manage. No Node without it is ever changed or deleted,
-// except to claim it for the machine that has its address.
+// except to claim it for the machine that has its address, or to retire a worker that joined after a failed deployment.
 const InstanceAnnotation = "kubetier/instance-id"
 
 // Metadata is the part of an object's metadata that we read.
 type Metadata struct {
 	Name, Namespace, UID string
 	Labels, Annotations  map[string]string
+	CreationTimestamp    time.Time
 	DeletionTimestamp    string
 	OwnerReferences      []struct {
 		Kind       string

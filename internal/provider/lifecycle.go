@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -21,11 +22,22 @@ func (r Resource[In, Out]) token() string { return r.Token }
 type request[In, Out any] struct {
 	*Call[In, Out]
 	oldInputs, oldOutputs resource.PropertyMap
+	hasStatus             *atomic.Bool
+}
+
+// clearStatus ends a step. Pulumi would go on showing its last wait beside "created".
+func (r request[In, Out]) clearStatus() {
+	if r.hasStatus.Load() {
+		r.Status("")
+	}
 }
 
 func (r Resource[In, Out]) request(ctx context.Context, s *Server, urn string, news, oldInputs, oldOutputs *structpb.Struct) (request[In, Out], error) {
-	req := request[In, Out]{Call: &Call[In, Out]{URN: urn}}
-	req.log = func(severity diag.Severity, text string, status bool) { s.log(ctx, severity, urn, text, status) }
+	req := request[In, Out]{Call: &Call[In, Out]{URN: urn}, hasStatus: &atomic.Bool{}}
+	req.log = func(severity diag.Severity, text string, status bool) {
+		req.hasStatus.Store(status)
+		s.log(ctx, severity, urn, text, status)
+	}
 	var errs [3]error
 	req.inputs, errs[0] = decode(news, &req.In)
 	if len(oldInputs.GetFields()) > 0 {
@@ -125,6 +137,7 @@ func (r Resource[In, Out]) apply(ctx context.Context, s *Server, rpc *pulumirpc.
 		properties, err := marshal(r.preview(req))
 		return &pulumirpc.UpdateResponse{Properties: properties}, err
 	}
+	defer req.clearStatus()
 	out, failure := r.Apply(ctx, req.Call)
 	if out == nil && failure != nil {
 		return nil, failure
@@ -204,5 +217,6 @@ func (r Resource[In, Out]) remove(ctx context.Context, s *Server, rpc *pulumirpc
 	if err != nil {
 		return err
 	}
+	defer req.clearStatus()
 	return r.Delete(ctx, req.Call)
 }

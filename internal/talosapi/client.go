@@ -120,7 +120,17 @@ func (c *Client) Apply(ctx context.Context, config string, mode Mode) error {
 	return err
 }
 
-// Refused reports whether an error from Apply means that the machine will never take that config.
+// DryRun returns the mode in which the machine would take a config, Reboot or NoReboot, or its refusal.
+func (c *Client) DryRun(ctx context.Context, config string) (Mode, error) {
+	reply, err := c.machine.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: []byte(config), Mode: Auto, DryRun: true})
+	if err != nil {
+		return Auto, err
+	}
+	message, err := only(reply.GetMessages())
+	return message.GetMode(), err
+}
+
+// Refused reports whether an error from Apply or DryRun means that the machine will never take that config.
 func Refused(err error) bool { return status.Code(err) == codes.InvalidArgument }
 
 // Bootstrap founds an etcd cluster on the machine. A machine that already has etcd data is left as it is.

@@ -141,7 +141,10 @@ func (c ControlPlane) build() (config.Provider, error) {
 	} else {
 		rules = append(rules, keepsStackedEtcd)
 	}
-	return applyUserPatches(cfg, c.Patches, rules)
+	if cfg, err = applyUserPatches(cfg, c.Patches, rules); err != nil {
+		return nil, err
+	}
+	return withShutdownPeriods(cfg)
 }
 
 func (c ControlPlane) customize(cfg *v1alpha1.Config) error {

@@ -3,9 +3,12 @@ package talosconfig
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+
+	"github.com/kubetier/pulumi-kubetier/internal/link"
 )
 
 // StackedEtcd is the minor release of etcd in every supported Talos (DefaultEtcdVersion in its constants).
@@ -21,6 +24,14 @@ func (c *Config) etcdArgs() map[string]string { return c.provider.Cluster().Etcd
 
 // IsLinked reports whether the machine's own etcd is a placeholder. No patch can give stacked etcd this argument.
 func (c *Config) IsLinked() bool { return c.etcdArgs()["initial-cluster-state"] == "new" }
+
+// ChangesLink reports whether the link's pod differs, which the kubelet then restarts.
+func (c *Config) ChangesLink(from *Config) bool {
+	pod := func(c *Config) []tree {
+		return slices.DeleteFunc(slices.Clone(c.provider.Machine().Pods()), func(pod tree) bool { return at(pod, "metadata.name") != link.PodName })
+	}
+	return !reflect.DeepEqual(pod(c), pod(from))
+}
 
 // EtcdQuotaMib returns the size at which the machine's etcd refuses writes.
 func (c *Config) EtcdQuotaMib() int {

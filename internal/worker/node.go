@@ -29,9 +29,12 @@ type Inputs struct {
 	// Labels are those that the kubelet may not set itself.
 	Labels map[string]string `json:"labels"`
 
-	API      kube.Access `json:"api" provider:"nodiff"`
-	Deadline string      `json:"deadline" provider:"nodiff"`
-	Drain    Drain       `json:"drain" provider:"nodiff"`
+	API   kube.Access `json:"api" provider:"nodiff"`
+	Talos Talos       `json:"talos" provider:"nodiff"`
+	// ControlPlane is the component's name, if it is in this stack.
+	ControlPlane string `json:"controlPlane" provider:"nodiff"`
+	Deadline     string `json:"deadline" provider:"nodiff"`
+	Drain        Drain  `json:"drain" provider:"nodiff"`
 }
 
 // Outputs record what was done to the Node.
@@ -46,7 +49,7 @@ type call = provider.Call[Inputs, Outputs]
 // the new one is in service before the old one is drained, and the old instance outlives its drain.
 func Resources() []provider.Handler {
 	groups := &groups{}
-	return []provider.Handler{Pool, provider.Resource[Inputs, Outputs]{
+	return []provider.Handler{Pool, Hostname, provider.Resource[Inputs, Outputs]{
 		Token: NodeToken,
 		Check: func(_ context.Context, c *call) error {
 			if c.Known("group", "drain") {
@@ -90,8 +93,7 @@ func register(ctx context.Context, api *kube.Client, c *call, g *group) (*Output
 		return nil
 	})
 	if errors.Is(err, retry.ErrDeadline) {
-		return nil, fmt.Errorf("%w. Its subnet needs a route to the cluster endpoint and to image registries; see `talosctl --nodes %s dmesg` or the instance's console",
-			err, c.In.PrivateIP)
+		return nil, fmt.Errorf("%w. %s", err, diagnose(ctx, c.In))
 	} else if err != nil {
 		return nil, err
 	}
@@ -164,7 +166,8 @@ const joiningAnnotation = "kubetier/joining"
 func owner(c *call) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(c.URN)))[:16] }
 
 // retireAbandoned retires the machines that an earlier deployment gave up waiting for, and that this one replaces.
-// The engine terminates them with no Delete, although they may have joined since.
+// The engine terminates them with no Delete, although they may have joined since. One that joined only after that
+// deployment had ended was never claimed, and is known by having this worker's labels and an older Node.
 func retireAbandoned(ctx context.Context, api *kube.Client, c *call, wait retry.Policy, g *group) error {
 	var nodes kube.Nodes
 	err := wait.Until(ctx, func() (err error) {
@@ -173,8 +176,10 @@ func retireAbandoned(ctx context.Context, api *kube.Client, c *call, wait retry.
 		}
 		return nil
 	})
+	own := nodes.Of(c.In.InstanceID)
 	for _, node := range nodes {
-		if id := node.InstanceID(); id != c.In.InstanceID && node.Metadata.Annotations[joiningAnnotation] == owner(c) {
+		unclaimed := node.InstanceID() == "" && c.Old == nil && own != nil && node.Metadata.CreationTimestamp.Before(own.Metadata.CreationTimestamp)
+		if id := node.InstanceID(); unclaimed || id != c.In.InstanceID && node.Metadata.Annotations[joiningAnnotation] == owner(c) {
 			old := *c
 			old.In.InstanceID, old.In.PrivateIP, old.Old = id, node.InternalIP(), &Outputs{Name: node.Metadata.Name}
 			err = errors.Join(err, retire(ctx, api, &old, g))

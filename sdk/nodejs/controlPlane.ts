@@ -112,6 +112,7 @@ export class ControlPlane extends pulumi.ComponentResource {
             resourceInputs["deadline"] = (args?.deadline) ?? "10m";
             resourceInputs["disk"] = args?.disk;
             resourceInputs["etcd"] = args?.etcd;
+            resourceInputs["etcdLinkImage"] = args?.etcdLinkImage;
             resourceInputs["eventsEtcd"] = args?.eventsEtcd;
             resourceInputs["extraManifests"] = args?.extraManifests;
             resourceInputs["image"] = args?.image;
@@ -216,6 +217,10 @@ export interface ControlPlaneArgs {
      * The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
      */
     etcd?: pulumi.Input<inputs.EtcdRefArgs | undefined>;
+    /**
+     * The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+     */
+    etcdLinkImage?: pulumi.Input<string | undefined>;
     /**
      * A second tier, for Events alone. Its clientCa must be the main tier's.
      */

@@ -15,8 +15,8 @@ import (
 // depends on how busy the host is.
 var measuring bool
 
-// underAPILoad fails on a lost write and, when measuring, if more than 0.1% of requests fail during a change.
-func underAPILoad(t *testing.T, s *harness.Stack, change func()) {
+// underAPILoad fails on a lost write and, when measuring, if any request fails other than with Retry-After.
+func underAPILoad(t *testing.T, s *harness.Stack, change func()) load.Report {
 	t.Helper()
 	store := &followsRetryAfter{Store: load.Kubernetes(t, s.RESTConfig())}
 	traffic := load.Start(t, store, load.Options{Rate: 12})
@@ -26,9 +26,10 @@ func underAPILoad(t *testing.T, s *harness.Stack, change func()) {
 	report := traffic.Stop()
 	t.Logf("RESULT of %d requests, %d failed, and %d were turned away by a closing server and sent again",
 		report.Writes+report.Reads, report.FailedWrites+report.FailedReads, store.repeats.Load())
-	if measuring && 1000*(report.FailedWrites+report.FailedReads) > report.Writes+report.Reads {
-		t.Errorf("too many requests failed: %+v", report)
+	if measuring && report.FailedWrites+report.FailedReads > 0 {
+		t.Errorf("requests failed: %s", report)
 	}
+	return report
 }
 
 // followsRetryAfter repeats a request once if a closing API server asks for that, as client-go does. The server refuses

@@ -83,15 +83,16 @@ func launchBeside(t *testing.T, s *harness.Stack, neighbour labtest.Machine, mor
 func awsClusterTag(s *harness.Stack) string { return "kubernetes.io/cluster/" + s.Text("awsClusterId") }
 
 func manifestsAreAccepted(t *testing.T, s *harness.Stack) {
-	// Admission has let their pods in, and the scheduler has found them the right nodes.
+	// Admission has let their pods in, and the scheduler has found them the right nodes. The lab lacks the driver's images.
 	for name, want := range map[string]int32{"aws-cloud-controller-manager": 1, "ebs-csi-controller": 1, "ebs-csi-node": 2} {
 		s.Eventually("the pods of "+name, func(context.Context) error {
-			if set := kubectlJSON[appsv1.DaemonSet](t, s, "-n", "kube-system", "get", "daemonset", name); set.Status.NumberReady != want {
-				return fmt.Errorf("%d are bound and reported Ready, want %d", set.Status.NumberReady, want)
+			if set := kubectlJSON[appsv1.DaemonSet](t, s, "-n", "kube-system", "get", "daemonset", name); set.Status.CurrentNumberScheduled != want {
+				return fmt.Errorf("%d are bound, want %d", set.Status.CurrentNumberScheduled, want)
 			}
 			return nil
 		})
 	}
+	s.Kubectl("-n", "kube-system", "rollout", "status", "--timeout=5m", "daemonset/aws-cloud-controller-manager")
 	claim := filepath.Join(t.TempDir(), "claim.yaml")
 	text := "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	if err := os.WriteFile(claim, []byte("---\n"+text), 0o600); err != nil {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func TestExample(t *testing.T) {
 
 		step(t, s, "every node is Ready", everyNodeIsReady(4))
 		t.Run("waits show in the status line", func(t *testing.T) {
-			// Lab workers boot so fast that their group may have nothing to wait for.
+			// Workers boot beside the control plane, so their group may have nothing to wait for.
 			for _, component := range []string{"EtcdTier", "ControlPlane"} {
 				if !slices.ContainsFunc(up.Messages, func(m kubetiertest.Message) bool {
 					return m.Severity == "status" && strings.Contains(string(m.URN), ":"+component+"$")
@@ -54,6 +55,13 @@ func TestExample(t *testing.T) {
 				}
 			}
 		})
+		t.Run("a finished step shows no wait", func(t *testing.T) {
+			lines := regexp.MustCompile(`kubetier:internal:\S+ \S+ created .*`).FindAllString(printed.String(), -1)
+			if len(lines) == 0 || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "waiting for") }) {
+				t.Errorf("the progress shows:\n%s", strings.Join(lines, "\n"))
+			}
+		})
+		step(t, s, "a pod fetches a page from the other worker", podsReachEachOther)
 		step(t, s, "data is in the tier and not in the placeholders", dataIsInTheTier)
 		step(t, s, "an enabled admission plugin acts", func(t *testing.T, s *harness.Stack) {
 			// TestStacked shows the opposite of both.
@@ -83,6 +91,18 @@ func TestExample(t *testing.T) {
 		})
 		step(t, s, "destroy leaves nothing", destroyLeavesNothing)
 	})
+}
+
+// podsReachEachOther runs the last step of `make demo`.
+func podsReachEachOther(t *testing.T, s *harness.Stack) {
+	t.Setenv("KUBECONFIG", s.File("kubeconfig"))
+	out := harness.Shell(t, labtest.Checkout(t), "examples/hello.sh")
+	nodes := nodesByAddress(t, s)
+	a, b := nodes[s.Machine(harness.Worker, "a").PrivateIP].Name, nodes[s.Machine(harness.Worker, "b").PrivateIP].Name
+	if !strings.Contains(out, a+" fetched: Hello from "+b) && !strings.Contains(out, b+" fetched: Hello from "+a) {
+		t.Errorf("got:\n%s", out)
+	}
+	s.Kubectl("delete", "-f", filepath.Join(labtest.Checkout(t), "examples", "hello.yaml"))
 }
 
 func dataIsInTheTier(t *testing.T, s *harness.Stack) {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
@@ -21,12 +22,9 @@ func TestLiveWorkers(t *testing.T) {
 		s := harness.Example(t, l, config)
 		s.Up()
 		old := s.Machine(harness.Worker, "a")
-		s.Create("deployment", "db", "--image=example.test/db:1")
-		budget := func(s *harness.Stack) {
-			s.Kubectl("rollout", "status", "deployment/db")
-			s.Create("poddisruptionbudget", "db", "--selector=app=db", "--min-available=1")
-		}
-		budget(s)
+		s.Create("deployment", "db", "--image=busybox", "--", "sh", "-c", "trap exit TERM; httpd -f -p 8080 & wait")
+		s.Kubectl("rollout", "status", "--timeout=5m", "deployment/db")
+		s.Create("poddisruptionbudget", "db", "--selector=app=db", "--min-available=1")
 
 		step(t, s, "a blocked drain keeps the worker and names the pod", func(t *testing.T, s *harness.Stack) {
 			pod := kubectlJSON[corev1.PodList](t, s, "get", "pods").Items[0]
@@ -45,8 +43,12 @@ func TestLiveWorkers(t *testing.T) {
 
 		step(t, s, "the next update finishes it, and leaves a foreign Node alone", func(t *testing.T, s *harness.Stack) {
 			s.Create("-f", "testdata/foreign-node.yaml")
-			s.Kubectl("delete", "poddisruptionbudget", "db")
-			if steps := s.Apply(config.Set("workerGroups.general.drain.deadline", "2m")).Of(harness.InstanceType); len(steps) != 1 {
+			// With a second pod on the new worker, the same budget lets the first one go.
+			s.Kubectl("cordon", nodesByAddress(t, s)[old.PrivateIP].Name)
+			s.Kubectl("scale", "deployment/db", "--replicas=2")
+			var result kubetiertest.Result
+			underAPILoad(t, s, func() { result = s.Apply(config.Set("workerGroups.general.drain.deadline", "2m")) })
+			if steps := result.Of(harness.InstanceType); len(steps) != 1 {
 				t.Errorf("got %v, want only the old instance's deletion", steps)
 			}
 			nodes, now := nodesByAddress(t, s), s.Machine(harness.Worker, "a")
@@ -54,16 +56,15 @@ func TestLiveWorkers(t *testing.T) {
 				t.Error("the old worker or its Node is still there")
 			}
 			s.Kubectl("get", "node", "by-hand")
-			s.Eventually("the pod to move", func(context.Context) error {
-				if on := s.Kubectl("get", "pods", "-o", "jsonpath={.items[*].spec.nodeName}"); strings.TrimSpace(on) != nodes[now.PrivateIP].Name {
-					return errors.New("it is on " + on)
+			s.Eventually("both pods to run on the new worker", func(context.Context) error {
+				if on := s.Kubectl("get", "pods", "-o", "jsonpath={range .items[*]}{.spec.nodeName} {.status.phase},{end}"); on != strings.Repeat(nodes[now.PrivateIP].Name+" Running,", 2) {
+					return errors.New("they are on " + on)
 				}
 				return nil
 			})
 		})
 
 		step(t, s, "a budget does not hold up a destroy", func(t *testing.T, s *harness.Stack) {
-			budget(s)
 			if s.Destroy().Said("drain") {
 				t.Error("a worker was drained")
 			}

@@ -10,7 +10,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
-	"github.com/kubetier/pulumi-kubetier/tests/load"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
@@ -55,6 +54,7 @@ func TestEtcdMoves(t *testing.T) {
 		step(t, s, "back to the control plane", func(t *testing.T, s *harness.Stack) {
 			move(t, s, out, "added the learner", "Remove the EtcdTier", func() { wantRefusal(t, s, stacked, "has not finished moving") })
 			wantStackedMembers(t, s)
+			wantPromptJoins(t, s)
 			s.Apply(stacked)
 			if left := s.Machines(harness.Etcd); len(left) > 0 {
 				t.Errorf("%d etcd machines are left", len(left))
@@ -66,15 +66,13 @@ func TestEtcdMoves(t *testing.T) {
 
 // move applies a config under load. It kills the update when that says something, calls meanwhile, and runs it again.
 func move(t *testing.T, s *harness.Stack, config harness.Config, killAt, next string, meanwhile func()) {
-	traffic := s.LoadKubernetes(load.Options{Rate: 12})
-	traffic.WaitForWrites(10)
-	s.Configure(config).Interrupt(killAt)
-	meanwhile()
-	if result := s.Apply(config); !result.Said(next) {
-		t.Errorf("the update does not say what comes next: %v", result.Messages)
-	}
-	traffic.WaitForWrites(10)
-	t.Logf("RESULT %s", traffic.Stop())
+	underAPILoad(t, s, func() {
+		s.Configure(config).Interrupt(killAt)
+		meanwhile()
+		if result := s.Apply(config); !result.Said(next) {
+			t.Errorf("the update does not say what comes next: %v", result.Messages)
+		}
+	})
 }
 
 // wantOnlyTheTier checks that the move has left no member, port or trust behind.

@@ -23,7 +23,7 @@ var flows = map[string]map[string][]int{
 		labtest.Deployer: {6443, 50000}, harness.ControlPlane: {6443, 50000, 50001, 10250, 2379, 2380}, harness.Worker: {6443, 50001, 10250},
 	},
 	harness.Worker: {harness.ControlPlane: {50000, 10250}, harness.Worker: {10250}},
-	apiBalancer:    {labtest.Deployer: {6443, 50000}, harness.ControlPlane: {6443}, harness.Worker: {6443}},
+	apiBalancer:    {labtest.Deployer: {6443, 50000}, harness.ControlPlane: {6443}, harness.Worker: {6443, 50001}},
 }
 
 // onlyTheFlowsGetThrough probes every port that anything listens on, at each tier's addresses, from each tier and from outside.
@@ -34,12 +34,12 @@ func onlyTheFlowsGetThrough(t *testing.T, s *harness.Stack) {
 		sources[tier] = s.Machine(tier, "a").ID
 	}
 	ports := listeningPorts(t, s)
-	for _, want := range []int{2382, 6443, 50000} {
+	for _, want := range []int{2382, 6443, 10250, 50000} {
 		if !ports[want] {
 			t.Fatalf("found listeners only on %v", slices.Sorted(maps.Keys(ports)))
 		}
 	}
-	ports[22], ports[10250] = true, true // The lab's machines lack these listeners.
+	ports[22] = true // The lab's machines lack this listener.
 
 	var paths []path
 	probe := func(from, to, host string, open []int) {

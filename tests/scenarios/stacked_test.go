@@ -24,6 +24,7 @@ func TestStacked(t *testing.T) {
 
 		step(t, s, "every node is Ready", everyNodeIsReady(5))
 		step(t, s, "the control plane shares one etcd", controlPlaneSharesOneEtcd)
+		step(t, s, "no join stalls", wantPromptJoins)
 		step(t, s, "admission follows the settings", admissionFollowsTheSettings)
 		step(t, s, "address ranges and scheduling follow the settings", rangesFollowTheSettings)
 		step(t, s, "nodes have their groups settings", nodesHaveTheirSettings)

@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -179,6 +180,10 @@ func usersOwnVPC(ctx *pulumi.Context, zone string, on pulumi.ResourceOption) (*c
 	if err != nil {
 		return nil, err
 	}
+	route, err := wayOut(ctx, vpc, subnet, on)
+	if err != nil {
+		return nil, err
+	}
 	dns, err := route53.NewZone(ctx, "own", &route53.ZoneArgs{
 		Name: pulumi.String("corp.example.test"), Vpcs: route53.ZoneVpcArray{route53.ZoneVpcArgs{VpcId: vpc.ID()}},
 	}, on)
@@ -187,6 +192,35 @@ func usersOwnVPC(ctx *pulumi.Context, zone string, on pulumi.ResourceOption) (*c
 	}
 	return &components.NetworkRef{
 		VpcID: vpc.ID(), Cidr: pulumi.String(greenRange), PrivateZoneID: dns.ZoneId, PrivateZoneName: dns.Name,
-		Subnets: map[string]components.ZoneSubnets{zone: {PrivateID: subnet.ID()}},
+		Subnets: map[string]components.ZoneSubnets{zone: {PrivateID: route.SubnetId.Elem()}},
 	}, nil
+}
+
+// wayOut routes a private subnet to the internet, where the images are, through a NAT gateway in a subnet of its own.
+func wayOut(ctx *pulumi.Context, vpc *ec2.Vpc, private *ec2.Subnet, on pulumi.ResourceOption) (*ec2.RouteTableAssociation, error) {
+	route := func(name string, subnet *ec2.Subnet, via ec2.RouteTableRouteArgs) (*ec2.RouteTableAssociation, error) {
+		via.CidrBlock = pulumi.String("0.0.0.0/0")
+		table, err := ec2.NewRouteTable(ctx, name, &ec2.RouteTableArgs{VpcId: vpc.ID(), Routes: ec2.RouteTableRouteArray{via}}, on)
+		if err != nil {
+			return nil, err
+		}
+		return ec2.NewRouteTableAssociation(ctx, name, &ec2.RouteTableAssociationArgs{SubnetId: subnet.ID(), RouteTableId: table.ID()}, on)
+	}
+	public, subnetErr := ec2.NewSubnet(ctx, "own-public", &ec2.SubnetArgs{
+		VpcId: vpc.ID(), AvailabilityZone: private.AvailabilityZone, CidrBlock: pulumi.String("172.24.8.0/24"),
+	}, on)
+	gateway, gatewayErr := ec2.NewInternetGateway(ctx, "own", &ec2.InternetGatewayArgs{VpcId: vpc.ID()}, on)
+	address, addressErr := ec2.NewEip(ctx, "own", nil, on)
+	if err := errors.Join(subnetErr, gatewayErr, addressErr); err != nil {
+		return nil, err
+	}
+	routed, err := route("own-public", public, ec2.RouteTableRouteArgs{GatewayId: gateway.ID()})
+	if err != nil {
+		return nil, err
+	}
+	nat, err := ec2.NewNatGateway(ctx, "own", &ec2.NatGatewayArgs{SubnetId: routed.SubnetId.Elem(), AllocationId: address.ID()}, on)
+	if err != nil {
+		return nil, err
+	}
+	return route("own", private, ec2.RouteTableRouteArgs{NatGatewayId: nat.ID()})
 }

@@ -147,6 +147,8 @@ type controlPlaneArgs struct {
 	Disk *Disk `pulumi:"disk"`
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd *EtcdRef `pulumi:"etcd"`
+	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	EtcdLinkImage *string `pulumi:"etcdLinkImage"`
 	// A second tier, for Events alone. Its clientCa must be the main tier's.
 	EventsEtcd *EtcdRef `pulumi:"eventsEtcd"`
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
@@ -215,6 +217,8 @@ type ControlPlaneArgs struct {
 	Disk DiskPtrInput
 	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
 	Etcd EtcdRefPtrInput
+	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	EtcdLinkImage pulumi.StringPtrInput
 	// A second tier, for Events alone. Its clientCa must be the main tier's.
 	EventsEtcd EtcdRefPtrInput
 	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.

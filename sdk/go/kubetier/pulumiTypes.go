@@ -593,6 +593,12 @@ type ClusterRef struct {
 	Network NetworkRef `pulumi:"network"`
 	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 	Server string `pulumi:"server"`
+	// Certificate of the Talos CA, in PEM.
+	TalosCaCert *string `pulumi:"talosCaCert"`
+	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+	TalosClientCert *string `pulumi:"talosClientCert"`
+	// Its key, in PEM.
+	TalosClientKey *string `pulumi:"talosClientKey"`
 	// The control plane's Talos release.
 	TalosVersion string `pulumi:"talosVersion"`
 	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
@@ -632,6 +638,12 @@ type ClusterRefArgs struct {
 	Network NetworkRefInput `pulumi:"network"`
 	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 	Server pulumi.StringInput `pulumi:"server"`
+	// Certificate of the Talos CA, in PEM.
+	TalosCaCert pulumi.StringPtrInput `pulumi:"talosCaCert"`
+	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+	TalosClientCert pulumi.StringPtrInput `pulumi:"talosClientCert"`
+	// Its key, in PEM.
+	TalosClientKey pulumi.StringPtrInput `pulumi:"talosClientKey"`
 	// The control plane's Talos release.
 	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
 	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
@@ -713,6 +725,21 @@ func (o ClusterRefOutput) Network() NetworkRefOutput {
 // URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
 func (o ClusterRefOutput) Server() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.Server }).(pulumi.StringOutput)
+}
+
+// Certificate of the Talos CA, in PEM.
+func (o ClusterRefOutput) TalosCaCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterRef) *string { return v.TalosCaCert }).(pulumi.StringPtrOutput)
+}
+
+// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+func (o ClusterRefOutput) TalosClientCert() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterRef) *string { return v.TalosClientCert }).(pulumi.StringPtrOutput)
+}
+
+// Its key, in PEM.
+func (o ClusterRefOutput) TalosClientKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterRef) *string { return v.TalosClientKey }).(pulumi.StringPtrOutput)
 }
 
 // The control plane's Talos release.

@@ -116,6 +116,18 @@ export interface ClusterRefArgs {
      */
     server: pulumi.Input<string>;
     /**
+     * Certificate of the Talos CA, in PEM.
+     */
+    talosCaCert?: pulumi.Input<string | undefined>;
+    /**
+     * A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+     */
+    talosClientCert?: pulumi.Input<string | undefined>;
+    /**
+     * Its key, in PEM.
+     */
+    talosClientKey?: pulumi.Input<string | undefined>;
+    /**
      * The control plane's Talos release.
      */
     talosVersion: pulumi.Input<string>;

@@ -53,6 +53,18 @@ export interface ClusterRef {
      */
     server: string;
     /**
+     * Certificate of the Talos CA, in PEM.
+     */
+    talosCaCert?: string;
+    /**
+     * A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+     */
+    talosClientCert?: string;
+    /**
+     * Its key, in PEM.
+     */
+    talosClientKey?: string;
+    /**
      * The control plane's Talos release.
      */
     talosVersion: string;

@@ -324,6 +324,18 @@ class ClusterRefArgsDict(TypedDict):
     """
     The cluster's name in AWS tags, if it runs the cloud controller.
     """
+    talos_ca_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Certificate of the Talos CA, in PEM.
+    """
+    talos_client_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+    """
+    talos_client_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its key, in PEM.
+    """
 
 @pulumi.input_type
 class ClusterRefArgs:
@@ -339,7 +351,10 @@ class ClusterRefArgs:
                  server: pulumi.Input[_builtins.str],
                  talos_version: pulumi.Input[_builtins.str],
                  worker_security_group_id: pulumi.Input[_builtins.str],
-                 aws_cluster_id: pulumi.Input[Optional[_builtins.str]] = None):
+                 aws_cluster_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 talos_ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 talos_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 talos_client_key: pulumi.Input[Optional[_builtins.str]] = None):
         """
         ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 
@@ -355,6 +370,9 @@ class ClusterRefArgs:
         :param pulumi.Input[_builtins.str] talos_version: The control plane's Talos release.
         :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         :param pulumi.Input[_builtins.str] aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
+        :param pulumi.Input[_builtins.str] talos_ca_cert: Certificate of the Talos CA, in PEM.
+        :param pulumi.Input[_builtins.str] talos_client_cert: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        :param pulumi.Input[_builtins.str] talos_client_key: Its key, in PEM.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -369,6 +387,12 @@ class ClusterRefArgs:
         pulumi.set(__self__, "worker_security_group_id", worker_security_group_id)
         if aws_cluster_id is not None:
             pulumi.set(__self__, "aws_cluster_id", aws_cluster_id)
+        if talos_ca_cert is not None:
+            pulumi.set(__self__, "talos_ca_cert", talos_ca_cert)
+        if talos_client_cert is not None:
+            pulumi.set(__self__, "talos_client_cert", talos_client_cert)
+        if talos_client_key is not None:
+            pulumi.set(__self__, "talos_client_key", talos_client_key)
 
     @_builtins.property
     @pulumi.getter
@@ -513,6 +537,42 @@ class ClusterRefArgs:
     @aws_cluster_id.setter
     def aws_cluster_id(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "aws_cluster_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="talosCaCert")
+    def talos_ca_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Certificate of the Talos CA, in PEM.
+        """
+        return pulumi.get(self, "talos_ca_cert")
+
+    @talos_ca_cert.setter
+    def talos_ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "talos_ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="talosClientCert")
+    def talos_client_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        """
+        return pulumi.get(self, "talos_client_cert")
+
+    @talos_client_cert.setter
+    def talos_client_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "talos_client_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="talosClientKey")
+    def talos_client_key(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its key, in PEM.
+        """
+        return pulumi.get(self, "talos_client_key")
+
+    @talos_client_key.setter
+    def talos_client_key(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "talos_client_key", value)
 
 
 class DiskArgsDict(TypedDict):

@@ -38,6 +38,7 @@ class ControlPlaneArgs:
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional['DiskArgs']] = None,
                  etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
+                 etcd_link_image: pulumi.Input[Optional[_builtins.str]] = None,
                  events_etcd: pulumi.Input[Optional['EtcdRefArgs']] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -73,6 +74,7 @@ class ControlPlaneArgs:
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param pulumi.Input['DiskArgs'] disk: The machines' disk.
         :param pulumi.Input['EtcdRefArgs'] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        :param pulumi.Input[_builtins.str] etcd_link_image: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
         :param pulumi.Input['EtcdRefArgs'] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -127,6 +129,8 @@ class ControlPlaneArgs:
             pulumi.set(__self__, "disk", disk)
         if etcd is not None:
             pulumi.set(__self__, "etcd", etcd)
+        if etcd_link_image is not None:
+            pulumi.set(__self__, "etcd_link_image", etcd_link_image)
         if events_etcd is not None:
             pulumi.set(__self__, "events_etcd", events_etcd)
         if extra_manifests is not None:
@@ -365,6 +369,18 @@ class ControlPlaneArgs:
         pulumi.set(self, "etcd", value)
 
     @_builtins.property
+    @pulumi.getter(name="etcdLinkImage")
+    def etcd_link_image(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+        """
+        return pulumi.get(self, "etcd_link_image")
+
+    @etcd_link_image.setter
+    def etcd_link_image(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "etcd_link_image", value)
+
+    @_builtins.property
     @pulumi.getter(name="eventsEtcd")
     def events_etcd(self) -> pulumi.Input[Optional['EtcdRefArgs']]:
         """
@@ -575,6 +591,7 @@ class ControlPlane(pulumi.ComponentResource):
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
+                 etcd_link_image: pulumi.Input[Optional[_builtins.str]] = None,
                  events_etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -613,6 +630,7 @@ class ControlPlane(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
         :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
         :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        :param pulumi.Input[_builtins.str] etcd_link_image: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
         :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
         :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
@@ -670,6 +688,7 @@ class ControlPlane(pulumi.ComponentResource):
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
+                 etcd_link_image: pulumi.Input[Optional[_builtins.str]] = None,
                  events_etcd: pulumi.Input[Optional[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']]] = None,
                  extra_manifests: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
@@ -725,6 +744,7 @@ class ControlPlane(pulumi.ComponentResource):
             __props__.__dict__["deadline"] = deadline
             __props__.__dict__["disk"] = disk
             __props__.__dict__["etcd"] = etcd
+            __props__.__dict__["etcd_link_image"] = etcd_link_image
             __props__.__dict__["events_etcd"] = events_etcd
             __props__.__dict__["extra_manifests"] = extra_manifests
             __props__.__dict__["image"] = image

@@ -49,6 +49,12 @@ class ClusterRef(dict):
             suggest = "worker_security_group_id"
         elif key == "awsClusterId":
             suggest = "aws_cluster_id"
+        elif key == "talosCaCert":
+            suggest = "talos_ca_cert"
+        elif key == "talosClientCert":
+            suggest = "talos_client_cert"
+        elif key == "talosClientKey":
+            suggest = "talos_client_key"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in ClusterRef. Access the value via the '{suggest}' property getter instead.")
@@ -73,7 +79,10 @@ class ClusterRef(dict):
                  server: _builtins.str,
                  talos_version: _builtins.str,
                  worker_security_group_id: _builtins.str,
-                 aws_cluster_id: Optional[_builtins.str] = None):
+                 aws_cluster_id: Optional[_builtins.str] = None,
+                 talos_ca_cert: Optional[_builtins.str] = None,
+                 talos_client_cert: Optional[_builtins.str] = None,
+                 talos_client_key: Optional[_builtins.str] = None):
         """
         ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
 
@@ -89,6 +98,9 @@ class ClusterRef(dict):
         :param _builtins.str talos_version: The control plane's Talos release.
         :param _builtins.str worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
         :param _builtins.str aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
+        :param _builtins.str talos_ca_cert: Certificate of the Talos CA, in PEM.
+        :param _builtins.str talos_client_cert: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        :param _builtins.str talos_client_key: Its key, in PEM.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -103,6 +115,12 @@ class ClusterRef(dict):
         pulumi.set(__self__, "worker_security_group_id", worker_security_group_id)
         if aws_cluster_id is not None:
             pulumi.set(__self__, "aws_cluster_id", aws_cluster_id)
+        if talos_ca_cert is not None:
+            pulumi.set(__self__, "talos_ca_cert", talos_ca_cert)
+        if talos_client_cert is not None:
+            pulumi.set(__self__, "talos_client_cert", talos_client_cert)
+        if talos_client_key is not None:
+            pulumi.set(__self__, "talos_client_key", talos_client_key)
 
     @_builtins.property
     @pulumi.getter
@@ -199,6 +217,30 @@ class ClusterRef(dict):
         The cluster's name in AWS tags, if it runs the cloud controller.
         """
         return pulumi.get(self, "aws_cluster_id")
+
+    @_builtins.property
+    @pulumi.getter(name="talosCaCert")
+    def talos_ca_cert(self) -> Optional[_builtins.str]:
+        """
+        Certificate of the Talos CA, in PEM.
+        """
+        return pulumi.get(self, "talos_ca_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="talosClientCert")
+    def talos_client_cert(self) -> Optional[_builtins.str]:
+        """
+        A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        """
+        return pulumi.get(self, "talos_client_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="talosClientKey")
+    def talos_client_key(self) -> Optional[_builtins.str]:
+        """
+        Its key, in PEM.
+        """
+        return pulumi.get(self, "talos_client_key")
 
 
 @pulumi.output_type

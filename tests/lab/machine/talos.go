@@ -23,9 +23,9 @@ func CheckTalos(version string) error {
 	return nil
 }
 
-// devices are all that a machine has in /dev: none of the host's disks, and not its kernel log.
+// devices are all of the host's that a machine has in /dev: no disk, and not the kernel's log.
 var devices = map[string][2]uint32{
-	"null": {1, 3}, "kmsg": {1, 3}, "zero": {1, 5}, "full": {1, 7}, "random": {1, 8}, "urandom": {1, 9}, "tty": {5, 0},
+	"null": {1, 3}, "zero": {1, 5}, "full": {1, 7}, "random": {1, 8}, "urandom": {1, 9}, "tty": {5, 0},
 }
 
 // prepareTalos does what a container runtime does for Talos, and moves into the machine's root.
@@ -91,7 +91,13 @@ func mountFileSystems(s Spec, root string) error {
 }
 
 func makeDevices(dev string) error {
-	err := os.Symlink("pts/ptmx", filepath.Join(dev, "ptmx"))
+	// A pipe that init keeps open reads as the kernel's log does when it has no message. The null device would end each read at once.
+	kmsg := filepath.Join(dev, "kmsg")
+	if err := unix.Mkfifo(kmsg, 0o644); err != nil {
+		return err
+	}
+	_, err := unix.Open(kmsg, unix.O_RDWR, 0)
+	err = errors.Join(err, os.Symlink("pts/ptmx", filepath.Join(dev, "ptmx")))
 	for name, number := range devices {
 		path := filepath.Join(dev, name)
 		err = errors.Join(err, unix.Mknod(path, unix.S_IFCHR, int(unix.Mkdev(number[0], number[1]))), os.Chmod(path, 0o666))

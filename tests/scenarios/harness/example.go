@@ -105,12 +105,17 @@ func (s *Stack) TryKubectl(args ...string) (string, error) {
 // for an answer: a worker's Talos API may start after its Node has registered, which is all that `up` promises.
 func (s *Stack) Talosctl(args ...string) (out string) {
 	s.t.Helper()
-	args = append([]string{"--talosconfig", s.File("talosconfig")}, args...)
 	s.Eventually("the Talos API", func(context.Context) (err error) {
-		out, err = s.try("talosctl", args)
+		out, err = s.TryTalosctl(args...)
 		return err
 	})
 	return out
+}
+
+// TryTalosctl runs talosctl once, with the output talosconfig. The error holds its message.
+func (s *Stack) TryTalosctl(args ...string) (string, error) {
+	s.t.Helper()
+	return s.try("talosctl", append([]string{"--talosconfig", s.File("talosconfig")}, args...))
 }
 
 // Etcdctl runs etcdctl with the output endpoints and credentials, and returns what it printed.

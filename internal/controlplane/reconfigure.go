@@ -1,0 +1,103 @@
+package controlplane
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+	"github.com/kubetier/pulumi-kubetier/internal/talosapi"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+)
+
+// reconfigure changes one machine in place. If that breaks a machine that worked, it gets its old config back.
+func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
+	config, err := r.configFor(v, m)
+	if err == nil && config.Stamp() == m.config.Stamp() {
+		config, err = config.Restamped()
+	}
+	if err != nil {
+		return err
+	}
+	if err := v.checkHostname(m, config); err != nil {
+		return err
+	}
+	mode, err := r.modeFor(ctx, m, config)
+	if err != nil {
+		return err
+	}
+	if mode == talosapi.Reboot && !v.mayReboot(m) {
+		return fmt.Errorf("%s must reboot to take the new config, and etcd would lose its quorum (members: %d). "+
+			"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
+	}
+	// A reboot and a new link both stop the link that the running API server uses, and the running config may give it no time.
+	if (mode == talosapi.Reboot || config.ChangesLink(m.config)) && v.mayWithdraw(m) {
+		if err := r.stopServing(ctx, m); err != nil {
+			return err
+		}
+	}
+	err = r.change(ctx, m.Machine, config, mode)
+	if err == nil || !m.ready || ctx.Err() != nil {
+		return err
+	}
+	r.call.Status(fmt.Sprintf("putting the previous config back on %s", m.Machine))
+	if again := r.change(ctx, m.Machine, m.config, mode); again != nil {
+		return fmt.Errorf("the new config broke %s, and no further node was changed: %w. Putting the previous one back failed too: %w", m.Machine, err, again)
+	}
+	return fmt.Errorf("the new config broke %s, which has its previous config again; no further node was changed: %w", m.Machine, err)
+}
+
+// modeFor asks a machine whether it takes a config, and whether it must reboot for that. It changes nothing.
+func (r *rollout) modeFor(ctx context.Context, m *status, config *talosconfig.Config) (mode talosapi.Mode, err error) {
+	err = r.offer(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) (err error) {
+		mode, err = client.DryRun(ctx, config.Text)
+		return err
+	})
+	if config.ChangesEtcd(m.config) {
+		mode = talosapi.Reboot
+	}
+	return mode, err
+}
+
+// stopServing withdraws a machine that stays, and waits until its API server has finished its requests. Its pods stay too.
+func (r *rollout) stopServing(ctx context.Context, m *status) error {
+	if err := r.applyWithdrawn(ctx, m); err != nil {
+		return err
+	}
+	return r.policy.Until(ctx, func() error {
+		if answered(r.kube(m.Machine).Ready(ctx)) {
+			return retry.Waiting("the API server of %s to finish its requests and stop", m.Machine)
+		}
+		return nil
+	})
+}
+
+func (r *rollout) applyWithdrawn(ctx context.Context, m *status) error {
+	config, err := m.config.Withdrawn()
+	if err != nil {
+		return err
+	}
+	return r.apply(ctx, m.Machine, config, talosapi.NoReboot)
+}
+
+func (r *rollout) change(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
+	delete(r.verified, m.InstanceID)
+	if err := r.apply(ctx, m, config, mode); err != nil {
+		return err
+	}
+	return r.verify(ctx, m, config, nil)
+}
+
+func (r *rollout) apply(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
+	return r.offer(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.Apply(ctx, config.Text, mode) })
+}
+
+// offer repeats a call that sends a config, until the machine has taken or refused it.
+func (r *rollout) offer(ctx context.Context, m Machine, send func(context.Context, *talosapi.Client) error) error {
+	return r.policy.Until(ctx, func() error {
+		err := r.talos(ctx, m, send)
+		if talosapi.Refused(err) {
+			return fmt.Errorf("%s refuses its new config: %w", m, err)
+		}
+		return pending(fmt.Sprintf("%s to take its config", m), err)
+	})
+}

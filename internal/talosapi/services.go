@@ -1,0 +1,61 @@
+package talosapi
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// maxQuote bounds the line that is quoted from a service's log.
+const maxQuote = 500
+
+// OnNode makes a control-plane machine pass a call on to the machine at a private address.
+func OnNode(ctx context.Context, address string) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "node", address)
+}
+
+// FailingServices describes each Talos service that does not run or is unhealthy, with its last event and log line.
+func (c *Client) FailingServices(ctx context.Context) (failing []string, err error) {
+	reply, err := c.machine.ServiceList(ctx, &emptypb.Empty{})
+	if err != nil {
+		return nil, err
+	}
+	message, err := only(reply.GetMessages())
+	for _, service := range message.GetServices() {
+		state, health := service.GetState(), service.GetHealth()
+		if state == "Finished" || state == "Skipped" || state == "Running" && health.GetHealthy() {
+			continue
+		}
+		// A service with no health check is fine while it runs. The kubelet has one, which may not have ended yet.
+		if state == "Running" && health.GetUnknown() && service.GetId() != "kubelet" {
+			continue
+		}
+		text := fmt.Sprintf("Its service %s is %s", service.GetId(), state)
+		if events := service.GetEvents().GetEvents(); len(events) > 0 {
+			text += fmt.Sprintf(" (%s)", events[len(events)-1].GetMsg())
+		}
+		if line := c.lastLogLine(ctx, service.GetId()); line != "" {
+			text += fmt.Sprintf(", and last logged: %.*s", maxQuote, line)
+		}
+		failing = append(failing, text)
+	}
+	return failing, err
+}
+
+// lastLogLine returns "" for a service that has never started.
+func (c *Client) lastLogLine(ctx context.Context, service string) string {
+	stream, err := c.machine.Logs(ctx, &machineapi.LogsRequest{Namespace: constants.SystemContainerdNamespace, Id: service, TailLines: 1})
+	var text strings.Builder
+	for err == nil {
+		var chunk *common.Data
+		chunk, err = stream.Recv()
+		text.Write(chunk.GetBytes())
+	}
+	return strings.TrimSpace(text.String())
+}

@@ -1,0 +1,93 @@
+package scenarios_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/machine"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestFirstUpsThatFail follows a user whose first updates fail late, and who then fixes a worker's host name.
+func TestFirstUpsThatFail(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.ExampleConfig(t).Delete("etcd", "controlPlane.nodes.b", "workerGroups.general.nodes.b").SetYAML("network.zones", "[eu-west-1a]")
+		s := harness.Example(t, l, config.SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "90s"))
+		result, err := s.TryUp()
+		if err == nil || !result.Said("talosctl") {
+			t.Fatalf("got %v, want a failure that advises talosctl", err)
+		}
+		server, first := s.Machine(harness.ControlPlane, "a"), s.Machine(harness.Worker, "a")
+
+		step(t, s, "the outputs hold the credentials", func(t *testing.T, s *harness.Stack) {
+			s.Talosctl("-e", server.PublicIP, "-n", server.PrivateIP, "containers", "--kubernetes")
+			if !strings.Contains(s.Text("kubeconfig"), s.Text("endpoint")) {
+				t.Error("the kubeconfig does not name the endpoint")
+			}
+		})
+		step(t, s, "the command in the error prints them too", func(t *testing.T, s *harness.Stack) {
+			command := regexp.MustCompile("`(pulumi state get .*?) \\| jq -r (\\S+)`").FindStringSubmatch(fmt.Sprint(result.Messages))
+			if command == nil {
+				t.Fatalf("no message has such a command: %v", result.Messages)
+			}
+			state := filepath.Join(t.TempDir(), "state.json")
+			if err := os.WriteFile(state, []byte(harness.Shell(t, s.Auto.Workspace().WorkDir(), command[1])), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			jq := must(machine.FromRoot(filepath.Join(labtest.Checkout(t), ".tools", "root"), "usr/bin/jq"))(t)
+			printed := must(exec.Command(jq[0], append(jq[1:], "-r", command[2], state)...).Output())(t)
+			if strings.TrimSpace(string(printed)) != strings.TrimSpace(s.Text("talosconfig")) {
+				t.Errorf("it prints %d bytes that are not the talosconfig", len(printed))
+			}
+		})
+
+		step(t, s, "a worker whose kubelet does not start says why", func(t *testing.T, s *harness.Stack) {
+			broken := config.SetYAML("workerGroups.general.configPatches", `["machine: {kubelet: {extraArgs: {no-such-flag: x}}}"]`)
+			result, err := s.Configure(broken.Set("workerGroups.general.deadline", "75s")).TryUp()
+			if err == nil || !result.Said("Its service kubelet is") || !result.Said("no-such-flag") || result.Said("subnet") {
+				t.Errorf("got %v, want a failure that quotes the kubelet", err)
+			}
+			for _, m := range s.Machines(harness.Worker) {
+				if _, err := s.TryTalosctl("-n", m.PrivateIP, "dmesg"); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+
+		named := func(name string) harness.Config {
+			return config.SetYAML("workerGroups.general.configPatches", "[{apiVersion: v1alpha1, kind: HostnameConfig, hostname: "+name+"}]")
+		}
+		step(t, s, "a worker that joined unseen leaves no Node when it is replaced", func(t *testing.T, s *harness.Stack) {
+			s.Eventually("the first worker's Node", func(context.Context) error {
+				if _, joined := nodesByAddress(t, s)[first.PrivateIP]; !joined {
+					return os.ErrNotExist
+				}
+				return nil
+			})
+			if !s.Apply(named("box1")).Said(`give node a the fixed host name "box1"`) {
+				t.Error("no warning names the fixed host name")
+			}
+			everyNodeIsReady(2)(t, s)
+		})
+
+		step(t, s, "a replacement under the same name is refused before it is launched", func(t *testing.T, s *harness.Stack) {
+			const refusal = `the fixed host name "box1", which the live machine at`
+			before := len(s.Lab.AllMachines())
+			wantRefusal(t, s, named("box1").Delete("workerGroups.general.nodes.a").Set("workerGroups.general.nodes.b.zone", "eu-west-1a"), refusal)
+			larger := named("box1").Set("workerGroups.general.instanceType", "m7i.xlarge")
+			wantRefusal(t, s, larger, refusal)
+			if result, err := s.TryUp(); err == nil || !result.Said(refusal) || len(s.Lab.AllMachines()) != before {
+				t.Errorf("with no preview, got %v and %d new machines", err, len(s.Lab.AllMachines())-before)
+			}
+			s.Configure(named("box2").Set("workerGroups.general.instanceType", "m7i.xlarge")).Preview()
+		})
+	})
+}

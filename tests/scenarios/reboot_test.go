@@ -1,0 +1,73 @@
+package scenarios_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+)
+
+// TestLiveReboots reboots linked machines under load. The tier has one member, so no election can fail a request.
+func TestLiveReboots(t *testing.T) {
+	t.Parallel()
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.ExampleConfig(t).Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups").Set("etcd.backups.disabled", true)
+		s := harness.Example(t, l, config)
+		s.Up()
+		boots := func(key string) int {
+			return strings.Count(l.Logs(s.Machine(harness.ControlPlane, key).ID), "early startup done")
+		}
+		wantNoFailure := func(t *testing.T, report load.Report) {
+			if report.FailedWrites+report.FailedReads > 0 {
+				t.Errorf("requests failed: %s", report)
+			}
+		}
+
+		step(t, s, "a change that needs a reboot withdraws the machine first", func(t *testing.T, s *harness.Stack) {
+			var result kubetiertest.Result
+			config = config.SetYAML("controlPlane.nodes.a.configPatches", `["machine: {files: [{path: /var/hello, op: create, content: hello}]}"]`)
+			wantNoFailure(t, underAPILoad(t, s, func() { result = s.Apply(config) }))
+			if !result.Said("to finish its requests and stop") || boots("a") != 2 || boots("b") != 1 {
+				t.Errorf("the machines booted %d and %d times, want 2 and 1 after a withdrawal: %v", boots("a"), boots("b"), result.Messages)
+			}
+		})
+
+		// Connections stay where they are, so the load's are all on this machine now.
+		step(t, s, "a plain reboot cuts no request", func(t *testing.T, s *harness.Stack) {
+			wantNoFailure(t, underAPILoad(t, s, func() {
+				must(s.TryTalosctl("-n", s.Machine(harness.ControlPlane, "b").PrivateIP, "reboot", "--wait=false"))(t)
+				s.Eventually("the machine to boot again", func(context.Context) error {
+					if boots("b") < 2 {
+						return errors.New("it has not")
+					}
+					return nil
+				})
+			}))
+			s.WaitForNodes(2)
+		})
+
+		step(t, s, "a bad config stops at the first node", func(t *testing.T, s *harness.Stack) {
+			s.Eventually("the rebooted API server", func(context.Context) error {
+				_, err := s.TryKubectl("--server=https://"+s.Machine(harness.ControlPlane, "b").PublicIP+":6443", "get", "--raw=/readyz")
+				return err
+			})
+			second := machineConfig(t, s, s.Machine(harness.ControlPlane, "b"))
+			underAPILoad(t, s, func() {
+				result, err := s.Configure(config.SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "2m")).TryUp()
+				if err == nil || !result.Said("the new config broke node a") {
+					t.Errorf("got %v", err)
+				}
+			})
+			if strings.Contains(machineConfig(t, s, s.Machine(harness.ControlPlane, "a")), "no-such-flag") ||
+				machineConfig(t, s, s.Machine(harness.ControlPlane, "b")) != second {
+				t.Error("node a was not put back, or node b was touched")
+			}
+			s.Apply(config)
+		})
+	})
+}
