@@ -6,7 +6,7 @@
 include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/sdk.mk
 
 LINK := -ldflags '-s -w'
-# Scenarios spend most of their time in the AWS provider's waits, so several run side by side.
+# Scenarios spend most of their time in waits, so several run side by side. With too many, their API servers starve.
 SCENARIOS_AT_ONCE ?= 5
 SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
 
@@ -36,14 +36,14 @@ test-agent: $(CONDA)
 	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 70m ./...
+	$(SCENARIOS) -p 1 -timeout 80m ./...
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)
 	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked)' ./scenarios
 
 bench: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive(Linked|Stacked)' ./scenarios
+	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$' ./scenarios
 
 lint: $(CONDA) $(LINTERS) lint-languages
 	tools/lint.sh

@@ -45,7 +45,7 @@ type ControlPlane struct {
 }
 
 // EarlyOutputs are the ControlPlane's outputs of the same names, known before its machines are ready.
-// Resources that use them still wait for the machines, but a function passed to ApplyT does not.
+// Nothing that uses them waits for the machines, so they are for export only.
 type EarlyOutputs struct {
 	Endpoint, Kubeconfig, Talosconfig, JoinConfig pulumi.StringOutput
 }

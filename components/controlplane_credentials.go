@@ -122,16 +122,10 @@ func (c *controlPlaneBuilder) credentials() error {
 		text, err := config.Bytes()
 		return string(text), err
 	}, parts...)
-	c.out.Endpoint, c.out.early.Endpoint = c.publish(endpoint)
-	c.out.Kubeconfig, c.out.early.Kubeconfig = c.publish(kubeconfig)
-	c.out.Talosconfig, c.out.early.Talosconfig = c.publish(talosClient)
+	c.out.early = EarlyOutputs{Endpoint: endpoint, Kubeconfig: kubeconfig, Talosconfig: talosClient}
+	c.out.Endpoint, c.out.Kubeconfig, c.out.Talosconfig = c.whenConverged(endpoint), c.whenConverged(kubeconfig), c.whenConverged(talosClient)
 	return c.ctx.RegisterComponentResourceV2(controlplane.AdminConfigsToken, controlplane.AdminConfigsName(c.name),
 		pulumi.Map{"kubeconfig": kubeconfig, "talosconfig": talosClient}, &pulumi.ResourceState{}, c.options()...)
-}
-
-// publish returns a value as an output of the ControlPlane, and as one of its EarlyOutputs.
-func (c *controlPlaneBuilder) publish(v pulumi.StringOutput) (late, early pulumi.StringOutput) {
-	return c.whenConverged(v), inputs.After(v, &c.converged, &c.installed)
 }
 
 func secretText(format func([]string) (string, error), parts ...pulumi.StringInput) pulumi.StringOutput {
@@ -156,7 +150,7 @@ func (c *controlPlaneBuilder) reference() error {
 	if origin := inputs.From(c.host, c.kubernetes, c.podCIDR, c.serviceCIDR); origin.Unknown {
 		join = pulumi.ToSecret(origin.AsString("")).(pulumi.StringOutput)
 	}
-	c.out.JoinConfig, c.out.early.JoinConfig = c.publish(join)
+	c.out.JoinConfig, c.out.early.JoinConfig = c.whenConverged(join), join
 	c.out.Ref = &ClusterRef{
 		Name:                  c.clusterName.AsString(c.clusterName.V),
 		TalosVersion:          c.version.AsString(talosconfig.Tag(c.version.V)),

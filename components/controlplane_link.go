@@ -20,6 +20,9 @@ func (s *controlPlaneSettings) readLink(r *inputs.Reader, args *ControlPlaneArgs
 		s.readMove(r, args.Etcd)
 	}
 	image := r.String("etcdLinkImage", args.EtcdLinkImage).Default(link.DefaultImage).Check(link.CheckImage)
+	if args.Etcd == nil && args.EtcdLinkImage != nil {
+		r.Warn("etcdLinkImage", "has no effect on stacked etcd; remove it, or link a tier with etcd")
+	}
 	if args.Etcd == nil || s.move == etcdtier.Out {
 		// No machine can change from one kind to the other and keep serving.
 		s.settings["stacked"] = true

@@ -147,7 +147,7 @@ func (w *workerBuilder) readDrain(r *inputs.Reader, args *Drain) {
 func (w *workerBuilder) machines() error {
 	nodeNames := pulumi.StringMap{}
 	group, deadline := w.groupName.AsString(w.groupName.V), w.deadline.AsString(w.deadline.V)
-	labels, api, talos := w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)), w.api(), w.talos()
+	labels, api := w.labels.AsStringMap(talosconfig.AdminLabels(w.labels.V)), w.api()
 	opts := append(w.undrainedWithCluster(), replaceable)
 	for _, node := range w.nodes {
 		title := w.clusterName.V + "-" + w.groupName.V + "-" + node.key
@@ -170,7 +170,7 @@ func (w *workerBuilder) machines() error {
 		}
 		err = w.custom(worker.NodeToken, w.child(node.key), pulumi.Map{
 			"instanceId": m.InstanceID, "privateIp": m.PrivateIP, "group": group, "key": pulumi.String(node.key),
-			"labels": labels, "api": api, "talos": talos, "controlPlane": pulumi.String(w.controlPlaneName()), "deadline": deadline, "drain": w.drain,
+			"labels": labels, "api": api, "talos": w.talos(node), "controlPlane": pulumi.String(w.controlPlaneName()), "deadline": deadline, "drain": w.drain,
 		}, &registered, opts...)
 		if err != nil {
 			return err
@@ -187,11 +187,14 @@ func (w *workerBuilder) api() pulumi.Map {
 }
 
 // talos is the deployer's access to the workers' Talos API. A ref that an earlier release exported has none.
-func (w *workerBuilder) talos() pulumi.Map {
+func (w *workerBuilder) talos(node talosNode) pulumi.Map {
 	if w.cluster.TalosClientCert == nil {
 		return pulumi.Map{}
 	}
-	return pulumi.Map{"ca": w.cluster.TalosCaCert, "cert": w.cluster.TalosClientCert, "key": pulumi.ToSecret(w.cluster.TalosClientKey)}
+	return pulumi.Map{
+		"ca": w.cluster.TalosCaCert, "cert": w.cluster.TalosClientCert, "key": pulumi.ToSecret(w.cluster.TalosClientKey),
+		"secretPatches": pulumi.Bool(node.patched.Secret),
+	}
 }
 
 // controlPlaneName returns the name of the ControlPlane, or "" if that is in another stack.

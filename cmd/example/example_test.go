@@ -168,6 +168,7 @@ func TestEveryMistakeIsReportedOnceBeforeAnyResource(t *testing.T) {
 		{"etcd.tags.name=x", "etcd.tags.name: is the same key as Name to IAM"},
 		{"controlPlane.podCidr=10.0.0.0/14", `controlPlane.podCidr: "10.0.0.0/14" overlaps network.cidr`},
 		{"controlPlane.serviceCidr=169.254.0.0/20", `controlPlane.serviceCidr: "169.254.0.0/20" overlaps 169.254.0.0/16`},
+		{"controlPlane.etcdLinkImage=haproxy:latest", `controlPlane.etcdLinkImage: "haproxy:latest" is not an image with a tag of HAProxy 3.2`},
 		{"controlPlane.nodes.b.zone=eu-west-1d", `controlPlane.nodes.b.zone: "eu-west-1d" has no subnet`},
 		{"controlPlane.nodes.X={zone: eu-west-1a}", `controlPlane.nodes: "X" is not a valid name`},
 		{"controlPlane.nodes.Y={zone: eu-west-1a}", `controlPlane.nodes: "Y" is not a valid name`},

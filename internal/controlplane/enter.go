@@ -19,7 +19,7 @@ func (r *rollout) join(ctx context.Context, v view, m *status) error {
 	if err != nil {
 		return err
 	}
-	if err := v.checkHostname(m, config); err != nil {
+	if err := r.checkHostname(v, m, config); err != nil {
 		return err
 	}
 	delete(r.verified, m.InstanceID)

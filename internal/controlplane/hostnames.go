@@ -11,9 +11,9 @@ import (
 
 // errSharedName refuses two live machines under one name. A joining machine removes the etcd member of its own name,
 // even one that votes, and two kubelets would write one Node.
-func errSharedName(key, name string, holder Machine) error {
-	return fmt.Errorf("configPatches: they give node %s the fixed host name %q, which %s has until it is retired; "+
-		"give the new machine another name, or remove the patch and let EC2 name it", key, name, holder)
+func errSharedName(call *provider.Call[MachinesInputs, MachinesOutputs], key, name string, holder Machine) error {
+	return fmt.Errorf("configPatches: they give node %s the fixed host name %s, which %s has until it is retired; "+
+		"give the new machine another name, or remove the patch and let EC2 name it", key, call.Quote("readable", name), holder)
 }
 
 // checkHostnames refuses a fixed name that a running machine of the last deployment has, unless that is the same machine.
@@ -32,20 +32,21 @@ func checkHostnames(call *provider.Call[MachinesInputs, MachinesOutputs]) error 
 		// In preview, a machine that is to be replaced has no ID.
 		name := talosconfig.FixedName(in.Readable[key])
 		if holder, held := holders[name]; held && name != "" && holder.InstanceID != in.Machines[key].InstanceID {
-			return errSharedName(key, name, holder)
+			return errSharedName(call, key, name, holder)
 		}
 	}
 	return nil
 }
 
 // checkHostname repeats that check against what really runs, which a failed deployment may have changed.
-func (v view) checkHostname(m *status, config *talosconfig.Config) error {
+// A member keeps its name after its machine has been given another.
+func (r *rollout) checkHostname(v view, m *status, config *talosconfig.Config) error {
 	name := talosconfig.FixedName(config.Text)
 	holder := v.first(func(other *status) bool {
-		return name != "" && other != m && other.phase == configured && talosconfig.FixedName(other.config.Text) == name
+		return name != "" && other != m && (other.memberName == name || other.phase == configured && talosconfig.FixedName(other.config.Text) == name)
 	})
 	if holder != nil {
-		return errSharedName(m.Key, name, holder.Machine)
+		return errSharedName(r.call, m.Key, name, holder.Machine)
 	}
 	return nil
 }

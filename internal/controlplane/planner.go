@@ -64,6 +64,8 @@ type status struct {
 
 	role     role
 	memberID uint64
+	// memberName is the host name that the machine had when its etcd started.
+	memberName string
 	// healthy means that its etcd member answers and has a leader.
 	healthy, leader bool
 	// dead means that its member has been unhealthy for several surveys in a row.
@@ -117,7 +119,9 @@ func next(v view) step {
 
 // repair comes first, because a machine that serves nobody can be changed at no risk, and may be what all else waits for.
 func (v view) repair() (step, bool) {
-	m := v.first(func(m *status) bool { return m.wanted && m.phase == configured && !m.current && !m.ready })
+	m := v.first(func(m *status) bool {
+		return m.wanted && m.phase == configured && !m.current && (!m.ready || m.withdrawn)
+	})
 	if m != nil && m.doubtful {
 		return waitFor(m, "the API server of %s to answer, before it is taken for broken", m.Machine), true
 	}
@@ -245,9 +249,9 @@ func (v view) mayReboot(m *status) bool {
 	return 2*len(up) > len(v.voters())
 }
 
-// mayWithdraw reports whether a machine has clients, and another API server could take them.
-func (v view) mayWithdraw(m *status) bool {
-	return m.answering && v.first(func(other *status) bool { return other != m && other.ready && !other.withdrawn }) != nil
+// othersServe reports whether an API server other than a machine's own is in service.
+func (v view) othersServe(m *status) bool {
+	return v.first(func(other *status) bool { return other != m && other.ready && !other.withdrawn }) != nil
 }
 
 func (v view) voters() []*status { return v.all(func(m *status) bool { return m.role == voter }) }

@@ -18,7 +18,7 @@ func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 	if err != nil {
 		return err
 	}
-	if err := v.checkHostname(m, config); err != nil {
+	if err := r.checkHostname(v, m, config); err != nil {
 		return err
 	}
 	mode, err := r.modeFor(ctx, m, config)
@@ -30,17 +30,17 @@ func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 			"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
 	}
 	// A reboot and a new link both stop the link that the running API server uses, and the running config may give it no time.
-	if (mode == talosapi.Reboot || config.ChangesLink(m.config)) && v.mayWithdraw(m) {
+	if (mode == talosapi.Reboot || config.ChangesLink(m.config)) && m.answering && v.othersServe(m) {
 		if err := r.stopServing(ctx, m); err != nil {
 			return err
 		}
 	}
-	err = r.change(ctx, m.Machine, config, mode)
-	if err == nil || !m.ready || ctx.Err() != nil {
+	err = r.change(ctx, m.Machine, config, mode, !m.ready && !v.othersServe(m))
+	if err == nil || !m.ready || m.withdrawn || ctx.Err() != nil {
 		return err
 	}
 	r.call.Status(fmt.Sprintf("putting the previous config back on %s", m.Machine))
-	if again := r.change(ctx, m.Machine, m.config, mode); again != nil {
+	if again := r.change(ctx, m.Machine, m.config, mode, !v.othersServe(m)); again != nil {
 		return fmt.Errorf("the new config broke %s, and no further node was changed: %w. Putting the previous one back failed too: %w", m.Machine, err, again)
 	}
 	return fmt.Errorf("the new config broke %s, which has its previous config again; no further node was changed: %w", m.Machine, err)
@@ -79,16 +79,39 @@ func (r *rollout) applyWithdrawn(ctx context.Context, m *status) error {
 	return r.apply(ctx, m.Machine, config, talosapi.NoReboot)
 }
 
-func (r *rollout) change(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
+// change applies a config and waits for the gates. apiDown says that the cluster has no API server in service.
+func (r *rollout) change(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode, apiDown bool) error {
 	delete(r.verified, m.InstanceID)
 	if err := r.apply(ctx, m, config, mode); err != nil {
 		return err
 	}
+	if apiDown && mode != talosapi.Reboot {
+		if err := r.restartKubelet(ctx, m); err != nil {
+			return err
+		}
+	}
 	return r.verify(ctx, m, config, nil)
 }
 
+// restartKubelet is for a kubelet that may not have reached any API server since it started. Such a one stops a changed
+// static pod but never starts its successor, because it unmounts no volume before it has heard from the API.
+// The restart waits until the old API server has let go of its port.
+func (r *rollout) restartKubelet(ctx context.Context, m Machine) error {
+	return r.await(ctx, fmt.Sprintf("the API server of %s", m), func() error {
+		if err := r.kube(m).Ready(ctx); answered(err) {
+			return err
+		}
+		return r.talos(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.RestartKubelet(ctx) })
+	})
+}
+
 func (r *rollout) apply(ctx context.Context, m Machine, config *talosconfig.Config, mode talosapi.Mode) error {
-	return r.offer(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.Apply(ctx, config.Text, mode) })
+	err := r.offer(ctx, m, func(ctx context.Context, client *talosapi.Client) error { return client.Apply(ctx, config.Text, mode) })
+	if talosapi.Refused(err) && mode == talosapi.NoReboot {
+		// Talos's own refusal is not passed on here: it holds a diff of the configs, and so perhaps a secret.
+		return fmt.Errorf("%s cannot take its config without a reboot after all; run `pulumi up` again", m)
+	}
+	return err
 }
 
 // offer repeats a call that sends a config, until the machine has taken or refused it.

@@ -176,7 +176,7 @@ func assignRoles(machines []*status, members []*talosapi.EtcdMember) []*status {
 		m := machines[i]
 		// Under another ID, the machine's etcd belongs to another cluster.
 		m.healthy = m.healthy && m.memberID == member.GetId()
-		m.memberID, m.role = member.GetId(), voter
+		m.memberID, m.memberName, m.role = member.GetId(), member.GetHostname(), voter
 		if member.GetIsLearner() {
 			m.role = learner
 		}

@@ -98,3 +98,15 @@ func TestAddingEventsNeedsNoReboot(t *testing.T) {
 		t.Errorf("the API server reads %q, which the patch does not write", file)
 	}
 }
+
+func TestTheImageIsHAProxy32FromAnywhere(t *testing.T) {
+	digest := "@sha256:" + strings.Repeat("0", 64)
+	for image, accepted := range map[string]bool{
+		DefaultImage: true, " haproxy:3.2\n": true, "mirror.test:5000/hub/library/haproxy:3.2.30-alpine3.23" + digest: true,
+		"haproxy": false, "haproxy:latest": false, "haproxy:3.20": false, "haproxy:3.3.1": false, "haproxy" + digest: false, "https://mirror.test/haproxy:3.2": false,
+	} {
+		if clean, err := CheckImage(image); (err == nil) != accepted || accepted && clean != strings.TrimSpace(image) {
+			t.Errorf("%q gives %q, %v", image, clean, err)
+		}
+	}
+}

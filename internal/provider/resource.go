@@ -64,6 +64,14 @@ func (c *Call[In, Out]) Known(names ...string) bool {
 	return true
 }
 
+// Quote returns text in quotes for a message, unless the top-level input that it comes from holds a secret.
+func (c *Call[In, Out]) Quote(input, text string) string {
+	if c.inputs[resource.PropertyKey(input)].ContainsSecrets() {
+		return "[secret]"
+	}
+	return fmt.Sprintf("%q", text)
+}
+
 // Status shows text in the resource's status line.
 func (c *Call[In, Out]) Status(text string) { c.say(diag.Info, text, true) }
 

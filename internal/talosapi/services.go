@@ -20,8 +20,14 @@ func OnNode(ctx context.Context, address string) context.Context {
 	return metadata.AppendToOutgoingContext(ctx, "node", address)
 }
 
-// FailingServices describes each Talos service that does not run or is unhealthy, with its last event and log line.
-func (c *Client) FailingServices(ctx context.Context) (failing []string, err error) {
+// RestartKubelet restarts the kubelet. Its pods go on running.
+func (c *Client) RestartKubelet(ctx context.Context) error {
+	_, err := c.machine.ServiceRestart(ctx, &machineapi.ServiceRestartRequest{Id: "kubelet"})
+	return err
+}
+
+// FailingServices describes each Talos service that does not run or is unhealthy. With quote, it adds the last event and log line.
+func (c *Client) FailingServices(ctx context.Context, quote bool) (failing []string, err error) {
 	reply, err := c.machine.ServiceList(ctx, &emptypb.Empty{})
 	if err != nil {
 		return nil, err
@@ -37,10 +43,10 @@ func (c *Client) FailingServices(ctx context.Context) (failing []string, err err
 			continue
 		}
 		text := fmt.Sprintf("Its service %s is %s", service.GetId(), state)
-		if events := service.GetEvents().GetEvents(); len(events) > 0 {
+		if events := service.GetEvents().GetEvents(); quote && len(events) > 0 {
 			text += fmt.Sprintf(" (%s)", events[len(events)-1].GetMsg())
 		}
-		if line := c.lastLogLine(ctx, service.GetId()); line != "" {
+		if line := c.lastLogLine(ctx, service.GetId()); quote && line != "" {
 			text += fmt.Sprintf(", and last logged: %.*s", maxQuote, line)
 		}
 		failing = append(failing, text)

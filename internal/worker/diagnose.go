@@ -21,6 +21,8 @@ type Talos struct {
 	CA   string `json:"ca"`
 	Cert string `json:"cert"`
 	Key  string `json:"key"`
+	// SecretPatches says that the machine's own words could quote a secret.
+	SecretPatches bool `json:"secretPatches"`
 }
 
 // diagnose says why a worker has not joined, in the machine's own words if its Talos API answers.
@@ -61,5 +63,5 @@ func failingServices(ctx context.Context, in Inputs) ([]string, error) {
 	defer client.Close()
 	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
-	return client.FailingServices(talosapi.OnNode(ctx, in.PrivateIP))
+	return client.FailingServices(talosapi.OnNode(ctx, in.PrivateIP), !in.Talos.SecretPatches)
 }

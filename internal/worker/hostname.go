@@ -2,10 +2,13 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
@@ -27,34 +30,55 @@ type HostnameOutputs struct{}
 // reports under that name. Afterwards would be too late, since a worker joins as soon as it boots.
 var Hostname = provider.Resource[HostnameInputs, HostnameOutputs]{
 	Token: "kubetier:internal:WorkerHostname",
-	Check: func(ctx context.Context, c *provider.Call[HostnameInputs, HostnameOutputs]) error {
-		// What preview does not know is checked when `up` does.
-		if !c.Known("name", "group", "machine", "api") || c.OldIn != nil && c.OldIn.Machine == c.In.Machine {
+	Check: func(ctx context.Context, c *hostnameCall) error {
+		if !c.Known("name", "group", "machine", "api") {
 			return nil
 		}
 		api, err := c.In.API.Client()
 		if err != nil {
 			return err
 		}
-		return checkNameIsFree(ctx, api, c.In, c.OldIn != nil)
+		// An API that is down must not stop the preview of the change that mends it. Apply asks again.
+		if err := checkNameIsFree(ctx, api, c); !errors.As(err, new(retry.NotYet)) {
+			return err
+		}
+		return nil
 	},
-	Apply: func(context.Context, *provider.Call[HostnameInputs, HostnameOutputs]) (*HostnameOutputs, error) {
+	Apply: func(ctx context.Context, c *hostnameCall) (*HostnameOutputs, error) {
+		api, err := c.In.API.Client()
+		if err != nil {
+			return nil, err
+		}
+		wait := retry.Policy{Deadline: hostnamePatience, Spread: pollSpread, Status: c.Status}
+		if err := wait.Until(ctx, func() error { return checkNameIsFree(ctx, api, c) }); err != nil {
+			return nil, err
+		}
 		return &HostnameOutputs{}, nil
 	},
 }
 
-func checkNameIsFree(ctx context.Context, api *kube.Client, in HostnameInputs, replacing bool) error {
+type hostnameCall = provider.Call[HostnameInputs, HostnameOutputs]
+
+// hostnamePatience covers a load balancer that has yet to notice a machine that is down.
+const hostnamePatience = time.Minute
+
+func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) error {
+	in := c.In
+	if c.OldIn != nil && c.OldIn.Machine == in.Machine {
+		return nil
+	}
 	node, err := api.Node(ctx, in.Name)
 	if err != nil {
-		return fmt.Errorf("asking whether a Node has the fixed host name %q: %w", in.Name, err)
+		return retry.Waiting("the API to say whether a Node has the fixed host name of worker %s: %v", in.Key, err)
 	}
 	if node == nil || node.Silent() {
 		return nil
 	}
 	// A worker that is older than this resource finds its own Node.
-	if labels := node.Metadata.Labels; !replacing && labels[talosconfig.GroupLabel] == in.Group && labels[talosconfig.NodeLabel] == in.Key {
+	if labels := node.Metadata.Labels; c.OldIn == nil && labels[talosconfig.GroupLabel] == in.Group && labels[talosconfig.NodeLabel] == in.Key {
 		return nil
 	}
-	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %q, which the live machine at %s has, "+
-		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it", in.Key, in.Name, node.InternalIP())
+	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %s, which the live machine at %s has, "+
+		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it",
+		in.Key, c.Quote("name", in.Name), node.InternalIP())
 }

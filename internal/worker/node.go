@@ -179,6 +179,10 @@ func retireAbandoned(ctx context.Context, api *kube.Client, c *call, wait retry.
 	own := nodes.Of(c.In.InstanceID)
 	for _, node := range nodes {
 		unclaimed := node.InstanceID() == "" && c.Old == nil && own != nil && node.Metadata.CreationTimestamp.Before(own.Metadata.CreationTimestamp)
+		if unclaimed {
+			// With the mark, the next deployment tries again if this drain is blocked.
+			err = errors.Join(err, api.Mark(ctx, node.Metadata.Name, map[string]string{joiningAnnotation: owner(c)}, nil))
+		}
 		if id := node.InstanceID(); unclaimed || id != c.In.InstanceID && node.Metadata.Annotations[joiningAnnotation] == owner(c) {
 			old := *c
 			old.In.InstanceID, old.In.PrivateIP, old.Old = id, node.InternalIP(), &Outputs{Name: node.Metadata.Name}

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
 // cluster is an API with a Ready control plane, and the workers of one key.
@@ -19,6 +21,8 @@ type cluster struct {
 	nodes map[string]*kube.Node
 	// budgeted names a Node with a pod that may not be evicted.
 	budgeted string
+	// stored is what an earlier registration left in the state.
+	stored *Outputs
 }
 
 func newCluster(t *testing.T) *cluster {
@@ -58,7 +62,7 @@ func (c *cluster) join(t *testing.T, urn, name, ready, taint string) (*Outputs, 
 		t.Fatal(err)
 	}
 	in := Inputs{InstanceID: name, PrivateIP: name, Group: "g", Key: "a", Deadline: "0s", Drain: Drain{Deadline: "0s"}}
-	return register(t.Context(), c.api, &call{URN: urn, In: in}, &group{})
+	return register(t.Context(), c.api, &call{URN: urn, In: in, Old: c.stored}, &group{})
 }
 
 func TestAWorkerCountsOnceItCanTakePods(t *testing.T) {
@@ -89,5 +93,46 @@ func TestAWorkerThatNeverJoinedIsRetiredByItsSuccessor(t *testing.T) {
 	_, err := c.join(t, "ours", "new", "True", "")
 	if left, want := slices.Sorted(maps.Keys(c.nodes)), []string{"another's", "new", "recorded"}; err != nil || !slices.Equal(left, want) {
 		t.Errorf("got the Nodes %q and %v, want %q", left, err, want)
+	}
+}
+
+func TestAWorkerThatJoinedUnclaimedIsRetiredByItsSuccessor(t *testing.T) {
+	c := newCluster(t)
+	// A Node that is newer than the successor's is another group's of the same name, which has yet to claim it.
+	for name, created := range map[string]int64{"unclaimed": 1, "new": 2, "another's": 3} {
+		c.nodes[name] = &kube.Node{Metadata: kube.Metadata{Name: name, CreationTimestamp: time.Unix(created, 0)}}
+	}
+	c.budgeted = "unclaimed"
+	stored, err := c.join(t, "ours", "new", "True", "")
+	if stored == nil || err == nil || !strings.Contains(err.Error(), "x/db") {
+		t.Fatalf("with a pod left, got %v, %v", stored, err)
+	}
+	c.budgeted, c.stored = "", stored
+	_, err = c.join(t, "ours", "new", "True", "")
+	if left, want := slices.Sorted(maps.Keys(c.nodes)), []string{"another's", "new"}; err != nil || !slices.Equal(left, want) {
+		t.Errorf("got the Nodes %q and %v, want %q", left, err, want)
+	}
+}
+
+func TestAFixedNameIsFreeOnlyWithoutAnotherLiveMachine(t *testing.T) {
+	for _, test := range []struct {
+		what, key, ready string
+		replacing, free  bool
+	}{
+		{"its own Node, after an upgrade of the package", "a", "True", false, true},
+		{"the machine that it replaces", "a", "True", true, false},
+		{"another key's machine that is not Ready", "b", "False", false, false},
+		{"a dead machine", "a", "Unknown", true, true},
+	} {
+		c := newCluster(t)
+		_, _ = c.join(t, "ours", "box1", test.ready, "")
+		c.nodes["box1"].Metadata.Labels = talosconfig.WorkerLabels("g", test.key, "zone")
+		call := &hostnameCall{In: HostnameInputs{Name: "box1", Group: "g", Key: "a", Machine: "new"}}
+		if test.replacing {
+			call.OldIn = &HostnameInputs{Machine: "old"}
+		}
+		if err := checkNameIsFree(t.Context(), c.api, call); (err == nil) != test.free {
+			t.Errorf("%s: got %v", test.what, err)
+		}
 	}
 }

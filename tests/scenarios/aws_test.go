@@ -28,7 +28,7 @@ type awsScenario struct {
 }
 
 func TestPrivateClusterWithAWSControllers(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		a := &awsScenario{config: harness.LoadConfig(t, "testdata/private-aws.yaml")}
 		s := harness.Example(t, l, a.config.Set("controlPlane.deadline", "15s"))

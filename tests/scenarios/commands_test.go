@@ -50,7 +50,7 @@ func TestTierAloneFromTheShell(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs a lab")
 	}
-	t.Parallel()
+	inTurn(t)
 	const file = "testdata/tier-alone.yaml"
 	sh := shell{program: filepath.Join(labtest.Checkout(t), "bin", "lab"), dir: filepath.Join(t.TempDir(), "lab")}
 	t.Cleanup(func() { must(sh.try("down"))(t) })

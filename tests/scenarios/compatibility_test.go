@@ -24,7 +24,7 @@ type recording struct {
 // Users upgrade the package and run `pulumi up` with the config that they had. With RECORD=1, which `make record`
 // sets, the test first brings the stacks up and records them.
 func TestUpgradeKeepsEveryResource(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	for _, topology := range []string{"tier", "stacked"} {
 		t.Run(topology, func(t *testing.T) {
 			t.Parallel()

@@ -25,7 +25,7 @@ import (
 )
 
 func TestEtcdRestores(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c").Set("etcd.backups.interval", "10s"))
 		e.Create("secret", "generic", "kept", "--from-literal=word=marmalade")
@@ -150,7 +150,7 @@ func (e *liveTier) defragmentInTurn() {
 }
 
 func TestEtcdBackupsAndUpkeep(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a").Delete("controlPlane").
 			SetYAML("etcd.backups", "{interval: 10s, keepRecent: 1, keepHourly: 0, keepDaily: 0}").

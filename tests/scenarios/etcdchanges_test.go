@@ -12,7 +12,7 @@ import (
 )
 
 func TestEtcdGrowsShrinksAndUpgrades(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a").Set("etcd.version", "3.5.33"))
 		e.startLoad(6)
@@ -60,7 +60,7 @@ func (e *liveTier) checkVersion(want string) {
 }
 
 func TestEtcdHeals(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, leanConfig(t, "a", "b", "c"))
 		e.startLoad(6)
@@ -102,7 +102,7 @@ func TestEtcdHeals(t *testing.T) {
 }
 
 func TestEtcdSurvivesInterruptedChanges(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, leanConfig(t, "a", "b", "c").Set("etcd.backups.deleteOnDestroy", true))
 		e.startLoad(6)

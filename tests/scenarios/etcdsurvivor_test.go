@@ -18,7 +18,7 @@ import (
 
 // TestEtcdRestoresTheNewestSurvivor brings the quorum back while a survivor is being copied, so that the copy is out of date.
 func TestEtcdRestoresTheNewestSurvivor(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.disabled", true))
 		machines := e.Machines(harness.Etcd)
@@ -49,7 +49,7 @@ func TestEtcdRestoresTheNewestSurvivor(t *testing.T) {
 
 // TestEtcdRestoresPastSetbacks loses the quorum beside a learner, kills the restore, and then stops every machine.
 func TestEtcdRestoresPastSetbacks(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		e := startTier(t, l, tierConfig(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.disabled", true))
 		e.put("precious", "yes")

@@ -27,7 +27,7 @@ import (
 
 // TestExample follows the example, a cluster on a dedicated etcd tier, from its first preview to its destroy.
 func TestExample(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Set("etcd.backups.deleteOnDestroy", true)
 		s := harness.Example(t, l, config)

@@ -17,10 +17,10 @@ import (
 
 // TestFirstUpsThatFail follows a user whose first updates fail late, and who then fixes a worker's host name.
 func TestFirstUpsThatFail(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Delete("etcd", "controlPlane.nodes.b", "workerGroups.general.nodes.b").SetYAML("network.zones", "[eu-west-1a]")
-		s := harness.Example(t, l, config.SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "90s"))
+		s := harness.Example(t, l, config.SetYAML("controlPlane.configPatches", breakAPIServer).Set("controlPlane.deadline", "2m"))
 		result, err := s.TryUp()
 		if err == nil || !result.Said("talosctl") {
 			t.Fatalf("got %v, want a failure that advises talosctl", err)

@@ -98,7 +98,7 @@ func upAndReach(t *testing.T, s *harness.Stack) {
 }
 
 func TestTypeScriptExample(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
 		p := harness.CopyProject(t, l, "examples/typescript").Install("TypeScript")
 		p.Shell("node_modules/.bin/tsc --strict --noEmit")
@@ -129,7 +129,7 @@ func TestTypeScriptExample(t *testing.T) {
 }
 
 func TestPythonExample(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
 		p := harness.CopyProject(t, l, "examples/python").Install("Python")
 		p.Shell("mypy --strict --python-executable venv/bin/python __main__.py")
@@ -148,7 +148,7 @@ func TestPythonExample(t *testing.T) {
 }
 
 func TestGoAndYAMLExamples(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
 		harness.ServeCheckout(t, l)
 		goProject := harness.CopyProject(t, l, "examples/go").Install("Go")

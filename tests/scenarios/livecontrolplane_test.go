@@ -23,7 +23,7 @@ const linkImage = "mirror.test/hub/haproxy:3.2.99-alpine"
 
 // TestLiveLinked replaces and upgrades a control plane that is linked to a tier, under load.
 func TestLiveLinked(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups.general.nodes.b").
 			SetYAML("network.zones", "[eu-west-1a, eu-west-1b]")
@@ -95,7 +95,7 @@ func TestLiveLinked(t *testing.T) {
 
 // TestLiveStacked takes stacked etcd through a failed swap, the loss of its founder, and a dead member.
 func TestLiveStacked(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Set("kubernetesVersion", "1.33.4").Delete("etcd", "workerGroups", "controlPlane.nodes.b")
 		s := harness.Example(t, l, config)

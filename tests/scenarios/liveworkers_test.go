@@ -15,7 +15,7 @@ import (
 
 // TestLiveWorkers replaces a worker whose pod has a disruption budget.
 func TestLiveWorkers(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Delete("etcd", "controlPlane.nodes.b", "workerGroups.general.nodes.b").
 			Set("workerGroups.general.drain.deadline", "10s")

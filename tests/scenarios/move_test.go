@@ -15,7 +15,7 @@ import (
 
 // TestEtcdMoves takes one cluster from stacked etcd to a tier, gives Events a second tier, and takes it all back.
 func TestEtcdMoves(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		linked := tierConfig(t, "a").Set("etcd.backups.disabled", true)
 		if thorough {

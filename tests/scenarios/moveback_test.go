@@ -14,7 +14,7 @@ import (
 
 // TestEtcdMovesBackHalfWay calls off a move in each direction at its worst moment, with one member on each side.
 func TestEtcdMovesBackHalfWay(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		linked := tierConfig(t, "a").Set("etcd.backups.disabled", true)
 		stacked, in, out := linked.Delete("etcd"), linked.Set("etcd.move", "in"), linked.Set("etcd.move", "out")

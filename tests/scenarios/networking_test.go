@@ -10,7 +10,7 @@ import (
 
 // TestWithoutACNI brings up a cluster that waits for the user's own CNI, behind a sticky load balancer.
 func TestWithoutACNI(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		s := harness.Example(t, l, harness.ExampleConfig(t).Delete("etcd", "workerGroups.general.nodes.b").
 			Set("controlPlane.cni", "none").Set("controlPlane.kubeProxy", false).Set("controlPlane.stickiness", true))

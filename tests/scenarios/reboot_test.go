@@ -14,7 +14,7 @@ import (
 
 // TestLiveReboots reboots linked machines under load. The tier has one member, so no election can fail a request.
 func TestLiveReboots(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		config := harness.ExampleConfig(t).Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups").Set("etcd.backups.disabled", true)
 		s := harness.Example(t, l, config)

@@ -17,7 +17,7 @@ import (
 
 // TestStacked checks a cluster with etcd on its control plane, and that each of its settings takes effect.
 func TestStacked(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		s := harness.Example(t, l, harness.LoadConfig(t, "testdata/stacked.yaml"))
 		s.Up()

@@ -12,7 +12,7 @@ import (
 // One cluster is made of four stacks. The network and the etcd tier come from the Go module at a git URL,
 // the control plane from the source plugin at that URL, and the workers from the wheel.
 func TestSeparateStacksFromAGitURL(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	harness.RunOutside(t, func(t *testing.T, l *labtest.Lab) {
 		const projects = "tests/scenarios/testdata/stacks/"
 		harness.ServeCheckout(t, l)

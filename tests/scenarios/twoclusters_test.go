@@ -25,7 +25,7 @@ import (
 // TestTwoClusters puts two clusters in one stack, in two regions, each with an explicit provider.
 // Blue is public, with a tier and a record in the user's zone. Green is private and stacked, in the user's own VPC.
 func TestTwoClusters(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		program := func(ctx *pulumi.Context) error {
 			if err := blueCluster(ctx, l); err != nil {

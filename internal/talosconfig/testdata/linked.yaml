@@ -12,6 +12,9 @@ machine:
         - localhost
     kubelet:
         image: ghcr.io/siderolabs/kubelet:v1.34.3
+        extraConfig:
+            shutdownGracePeriod: 50s
+            shutdownGracePeriodCriticalPods: 30s
         defaultRuntimeSeccompProfileEnabled: true
         disableManifestsDirectory: true
     pods:
@@ -30,12 +33,15 @@ machine:
                     - name: LINK_CONFIG
                       value: |
                         global
+                          tune.lua.bool-sample-conversion normal
                           lua-load /tmp/link.lua
                           uid 65534
                           gid 65534
                           maxconn 4000
-                          # The image stops with a soft stop, which would wait for watches that never end.
-                          hard-stop-after 2s
+                          # The kubelet stops the link together with the API server, which serves for 20 s more. So the link goes on as before
+                          # for 15 s, and then until the API server has closed its connections, within the pod's 30 s.
+                          grace 15s
+                          hard-stop-after 14s
                           log stdout format raw local0 notice
 
                         resolvers host
@@ -94,37 +100,46 @@ machine:
                           txn.res:send("HTTP/1.1 200 OK\r\n\r\n")
                         end)
 
-                        -- Connections to a member that is down are cut, so that clients move, but only while another is up.
-                        -- When none is ready, as in an election, cutting them would only fail requests that can still succeed.
-                        local function cut(backend)
-                          local down, up = {}, {}
-                          for _, server in pairs(backend.servers) do
-                            local status = server:get_stats().status
-                            if status:find("^DOWN") then
-                              down[#down + 1] = server
-                            elseif status:find("^UP") then
-                              up[server:get_addr()] = true
+                        -- Connections to a member that is down are cut, so that clients move, but only if the fault is that member's own.
+                        -- In an election all members turn unready and then ready again, and cutting would fail requests that can still succeed.
+                        -- Their checks are staggered, so for most of a second some look up and others down. A member is therefore cut only
+                        -- after it has failed for a whole second in which another has passed.
+                        local tick_ms, ticks_until_cut = 100, 10
+
+                        -- behind counts, for each server, the ticks in a row in which it was failing while another member was up.
+                        local function cut(backend, behind)
+                          local stats, up = {}, {}
+                          for name, server in pairs(backend.servers) do
+                            stats[name] = server:get_stats()
+                            -- A server that has begun to fail reads "UP 1/2". While a check runs, which a star marks, the last result may be stale.
+                            if stats[name].status == "UP" then
+                              up[server:get_addr()] = up[server:get_addr()] or not (stats[name].check_status or "*"):find("^%*")
                             end
                           end
-                          for _, server in ipairs(down) do
+                          for name, server in pairs(backend.servers) do
                             -- A member is listed under several names, so one that is up may be this very one.
-                            for address in pairs(up) do
+                            local another, fresh = false, false
+                            for address, answered in pairs(up) do
                               if address ~= server:get_addr() then
-                                server:shut_sess()
-                                break
+                                another, fresh = true, fresh or answered
                               end
+                            end
+                            behind[name] = another and stats[name].status ~= "UP" and (behind[name] or 0) + 1 or 0
+                            if behind[name] > ticks_until_cut and fresh and stats[name].status:find("^DOWN") then
+                              server:shut_sess()
                             end
                           end
                         end
 
                         core.register_task(function()
+                          local members, events = {}, {}
                           while true do
-                            core.msleep(100)
-                            cut(core.backends["members"])
-                            cut(core.backends["events"])
+                            core.msleep(tick_ms)
+                            cut(core.backends["members"], members)
+                            cut(core.backends["events"], events)
                           end
                         end)
-                  image: docker.io/library/haproxy:3.2.4-alpine
+                  image: docker.io/library/haproxy:3.2.26-alpine
                   name: haproxy
                   resources:
                     requests:
@@ -220,7 +235,7 @@ cluster:
             - hostPath: /run/etcd-link
               mountPath: /run/etcd-link
         env:
-            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
+            KUBETIER_CONFIG: sha256-14556974f7254656
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -251,13 +266,13 @@ cluster:
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
+            KUBETIER_CONFIG: sha256-14556974f7254656
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-f14c1414bc1364d2
+            KUBETIER_CONFIG: sha256-14556974f7254656
     discovery:
         enabled: false
         registries:

@@ -12,6 +12,9 @@ machine:
         - localhost
     kubelet:
         image: ghcr.io/siderolabs/kubelet:v1.34.3
+        extraConfig:
+            shutdownGracePeriod: 50s
+            shutdownGracePeriodCriticalPods: 30s
         defaultRuntimeSeccompProfileEnabled: true
         disableManifestsDirectory: true
     network: {}
@@ -56,7 +59,7 @@ cluster:
             shutdown-delay-duration: 20s
             shutdown-watch-termination-grace-period: 3s
         env:
-            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
+            KUBETIER_CONFIG: sha256-f613702960deed3d
         certSANs:
             - api.cluster.internal
             - k8s.example.test
@@ -87,13 +90,13 @@ cluster:
     controllerManager:
         image: registry.k8s.io/kube-controller-manager:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
+            KUBETIER_CONFIG: sha256-f613702960deed3d
     proxy:
         image: registry.k8s.io/kube-proxy:v1.34.3
     scheduler:
         image: registry.k8s.io/kube-scheduler:v1.34.3
         env:
-            KUBETIER_CONFIG: sha256-19272ee3e5de4d8e
+            KUBETIER_CONFIG: sha256-f613702960deed3d
     discovery:
         enabled: false
         registries:

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -38,10 +39,22 @@ func rewrite(path string) error {
 	if err := confine(&spec); err != nil {
 		return err
 	}
+	evenShare(filepath.Dir(spec.Linux.CgroupsPath))
 	if text, err = json.Marshal(spec); err != nil {
 		return err
 	}
 	return os.WriteFile(path, text, 0o600)
+}
+
+// evenShare gives a pod's control group the default weight. On a machine of its own a pod that requests little still
+// gets processor time, but on a busy lab host the scheduler, at 10m, would starve until its probes killed it.
+func evenShare(pod string) {
+	if !strings.Contains(pod, "/kubepods/") {
+		return
+	}
+	// A host has one of the two files, by its version of cgroups.
+	_ = os.WriteFile(filepath.Join("/sys/fs/cgroup/cpu", pod, "cpu.shares"), []byte("1024"), 0o644)
+	_ = os.WriteFile(filepath.Join("/sys/fs/cgroup", pod, "cpu.weight"), []byte("100"), 0o644)
 }
 
 func confine(spec *specs.Spec) error {

@@ -1,26 +1,31 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/cgroup"
+	"github.com/kubetier/pulumi-kubetier/tests/lab/control"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 )
 
 const launchScript = `
 import boto3
 ec2 = boto3.client("ec2", region_name="eu-west-1")
-image = ec2.describe_images(Owners=["amazon"], Filters=[{"Name": "architecture", "Values": ["x86_64"]}])["Images"][0]
-ec2.run_instances(ImageId=image["ImageId"], InstanceType="m7i.large", MinCount=1, MaxCount=1,
-                  SubnetId=ec2.describe_subnets()["Subnets"][0]["SubnetId"])
+for name in ["al2023-*-x86_64", "talos-v1.12.6-*-amd64"]:
+    image = ec2.describe_images(Filters=[{"Name": "name", "Values": [name]}])["Images"][0]
+    ec2.run_instances(ImageId=image["ImageId"], InstanceType="m7i.large", MinCount=1, MaxCount=1,
+                      SubnetId=ec2.describe_subnets()["Subnets"][0]["SubnetId"])
 `
 
 func command(l *lab.Lab, args ...string) *exec.Cmd {
@@ -55,9 +60,22 @@ func TestLifeOfALab(t *testing.T) {
 	t.Cleanup(func() { mustRun(t, l, "down") })
 	launch := func() {
 		mustRun(t, l, "exec", "--", filepath.Join(l.Tools(), "conda/bin/python"), "-c", launchScript)
-		if machines, err := l.Machines(); len(machines) != 1 || !exists(string(group)) {
-			t.Fatalf("want one machine in %s, got %v, %v", group, machines, err)
+		machines, err := l.Machines()
+		if len(machines) != 2 || !exists(string(group)) {
+			t.Fatalf("want two machines in %s, got %v, %v", group, machines, err)
 		}
+		talos := machines[slices.IndexFunc(machines, func(m control.Machine) bool { return m.TalosVersion != "" })]
+		kubetiertest.Eventually(t, "Talos to make its control groups", func(context.Context) error {
+			if console, _ := l.Logs(talos.ID); !strings.Contains(console, "early startup done") {
+				return errors.New(console)
+			}
+			return nil
+		})
+	}
+	// On a hybrid host, the lab has a group in each hierarchy.
+	groupsLeft := func() bool {
+		found, _ := filepath.Glob(filepath.Join("/sys/fs/cgroup/*", filepath.Base(string(group))))
+		return exists(string(group)) || len(found) > 0
 	}
 	mustRun(t, l, "start")
 
@@ -82,13 +100,13 @@ func TestLifeOfALab(t *testing.T) {
 		}
 	}
 	mustRun(t, l, "start")
-	if left := mustRun(t, l, "leftovers"); left != "" || exists(string(group)) || exists(filepath.Join(l.Dir, "machines")) {
+	if left := mustRun(t, l, "leftovers"); left != "" || groupsLeft() || exists(filepath.Join(l.Dir, "machines")) {
 		t.Errorf("the crashed lab's control group, disks or resources are still there: %s", left)
 	}
 
 	launch()
 	mustRun(t, l, "down")
-	if exists(l.Dir) || exists(string(group)) {
+	if exists(l.Dir) || groupsLeft() {
 		t.Errorf("down left %s or %s", l.Dir, group)
 	}
 }

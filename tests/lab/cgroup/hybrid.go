@@ -41,6 +41,12 @@ func joinVersionOne(dir string) error {
 			}
 		}
 	}
+	// With the default weight, all of a lab's Talos machines together would count as one session of the host.
+	if shares := filepath.Join(filepath.Dir(dir), "cpu.shares"); unix.Access(shares, unix.F_OK) == nil {
+		if err := os.WriteFile(shares, []byte("4096"), 0o644); err != nil {
+			return err
+		}
+	}
 	return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte("0"), 0o644)
 }
 

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -80,6 +81,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		blob = manifest.Digest
+	} else if _, err := os.Stat(filepath.Join(s.blobs(), blob.String())); err != nil {
+		s.lacks(fmt.Errorf("the lab has no image %s@%s; its images have digests of their own, so use a tag", repository, blob))
 	}
 	if kind == "manifests" {
 		w.Header().Set("Content-Type", ocispec.MediaTypeImageManifest)
