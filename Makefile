@@ -7,7 +7,7 @@ include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/sdk.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in waits, so several run side by side. With too many, their API servers starve.
-SCENARIOS_AT_ONCE ?= 5
+SCENARIOS_AT_ONCE ?= 4
 SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
 
 demo: lab
@@ -36,7 +36,7 @@ test-agent: $(CONDA)
 	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS)
-	$(SCENARIOS) -p 1 -timeout 80m ./...
+	$(SCENARIOS) -p 1 -timeout 75m ./...
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)

@@ -19,6 +19,11 @@ func (r *rollout) join(ctx context.Context, v view, m *status) error {
 	if err != nil {
 		return err
 	}
+	return r.joinWith(ctx, v, m, config)
+}
+
+// joinWith gives a machine its first config. One that has a config keeps it.
+func (r *rollout) joinWith(ctx context.Context, v view, m *status, config *talosconfig.Config) error {
 	if err := r.checkHostname(v, m, config); err != nil {
 		return err
 	}

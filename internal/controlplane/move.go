@@ -118,22 +118,25 @@ func (r *rollout) seed(ctx context.Context, addresses []string) error {
 	if err != nil {
 		return err
 	}
-	// The member is named after the host, and a patch may have a say in that.
-	if err := r.join(ctx, v, m); err != nil {
+	if err := r.checkHostname(v, m, config); err != nil {
 		return err
 	}
+	// The member is named after the host. Knowing that name before the first config spares the machine a reboot.
 	var name, running string
 	err = r.await(ctx, fmt.Sprintf("the host name of %s", m.Machine), func() error {
-		return r.talos(ctx, m.Machine, func(ctx context.Context, client *talosapi.Client) (err error) {
-			if running, err = client.Config(ctx); err == nil {
-				name, err = client.Hostname(ctx)
-			}
+		now, tls := &status{Machine: m.Machine}, talosapi.MaintenanceTLS()
+		if r.probe(ctx, now); now.phase == configured {
+			running, tls = now.config.Text, named(r.talosTLS, m.PrivateIP)
+		}
+		return callTalos(ctx, m.Machine, tls, func(ctx context.Context, client *talosapi.Client) (err error) {
+			name, err = client.Hostname(ctx)
 			return err
 		})
 	})
 	if err != nil {
 		return err
 	}
+	name = config.MemberName(name)
 	members, err := r.mover.Admit(ctx, name, m.PrivateIP)
 	if err != nil || members == "" {
 		return err
@@ -142,10 +145,13 @@ func (r *rollout) seed(ctx context.Context, addresses []string) error {
 	if err != nil {
 		return err
 	}
-	if running != joining.Text {
-		if err := r.apply(ctx, m.Machine, joining, talosapi.Reboot); err != nil {
-			return err
-		}
+	if running == "" {
+		err = r.joinWith(ctx, v, m, joining)
+	} else if running != joining.Text {
+		err = r.apply(ctx, m.Machine, joining, talosapi.Reboot)
+	}
+	if err != nil {
+		return err
 	}
 	if err := r.mover.Promote(ctx, m.PrivateIP); err != nil {
 		return err

@@ -29,8 +29,9 @@ func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 		return fmt.Errorf("%s must reboot to take the new config, and etcd would lose its quorum (members: %d). "+
 			"Give the nodes new keys, which replaces them, or grow to three first", m.Machine, len(v.voters()))
 	}
-	// A reboot and a new link both stop the link that the running API server uses, and the running config may give it no time.
-	if (mode == talosapi.Reboot || config.ChangesLink(m.config)) && m.answering && v.othersServe(m) {
+	// Each of these could cut the running API server's requests. A reboot and a new link stop the link that it uses, and
+	// a restarted kubelet kills a static pod that it does not know after one second.
+	if (mode == talosapi.Reboot || config.ChangesLink(m.config) || config.ChangesKubelet(m.config)) && m.answering && v.othersServe(m) {
 		if err := r.stopServing(ctx, m); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -116,6 +117,11 @@ func (c *Config) WithClientsOf(other *Config) (*Config, error) {
 		raw.ClusterConfig.ControllerManagerConfig.ContainerImage = other.provider.Cluster().ControllerManager().Image()
 		raw.ClusterConfig.SchedulerConfig.ContainerImage = other.provider.Cluster().Scheduler().Image()
 	})
+}
+
+// ChangesKubelet reports whether the kubelet's settings differ, for which Talos restarts it.
+func (c *Config) ChangesKubelet(from *Config) bool {
+	return !reflect.DeepEqual(c.provider.RawV1Alpha1().MachineConfig.MachineKubelet, from.provider.RawV1Alpha1().MachineConfig.MachineKubelet)
 }
 
 // Withdrawn returns the config of a node that stays in etcd but serves nobody. Talos cannot turn the API server off, so

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -55,12 +54,6 @@ func TestExample(t *testing.T) {
 				}
 			}
 		})
-		t.Run("a finished step shows no wait", func(t *testing.T) {
-			lines := regexp.MustCompile(`kubetier:internal:\S+ \S+ created .*`).FindAllString(printed.String(), -1)
-			if len(lines) == 0 || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "waiting for") }) {
-				t.Errorf("the progress shows:\n%s", strings.Join(lines, "\n"))
-			}
-		})
 		step(t, s, "a pod fetches a page from the other worker", podsReachEachOther)
 		step(t, s, "data is in the tier and not in the placeholders", dataIsInTheTier)
 		step(t, s, "an enabled admission plugin acts", func(t *testing.T, s *harness.Stack) {
@@ -95,8 +88,7 @@ func TestExample(t *testing.T) {
 
 // podsReachEachOther runs the last step of `make demo`.
 func podsReachEachOther(t *testing.T, s *harness.Stack) {
-	t.Setenv("KUBECONFIG", s.File("kubeconfig"))
-	out := harness.Shell(t, labtest.Checkout(t), "examples/hello.sh")
+	out := harness.Shell(t, labtest.Checkout(t), "KUBECONFIG='"+s.File("kubeconfig")+"' examples/hello.sh")
 	nodes := nodesByAddress(t, s)
 	a, b := nodes[s.Machine(harness.Worker, "a").PrivateIP].Name, nodes[s.Machine(harness.Worker, "b").PrivateIP].Name
 	if !strings.Contains(out, a+" fetched: Hello from "+b) && !strings.Contains(out, b+" fetched: Hello from "+a) {

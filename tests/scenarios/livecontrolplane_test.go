@@ -81,6 +81,9 @@ func TestLiveLinked(t *testing.T) {
 			config = config.Set("kubernetesVersion", "1.34.3")
 			var result kubetiertest.Result
 			underAPILoad(t, s, func() { result = s.Apply(config) })
+			if !result.Said("to finish its requests and stop") {
+				t.Error("a kubelet was restarted under an API server that still served")
+			}
 			position := func(steps []kubetiertest.Step, kind string) int {
 				return slices.IndexFunc(steps, func(s kubetiertest.Step) bool { return s.Type() == kind })
 			}

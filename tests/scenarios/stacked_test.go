@@ -5,10 +5,12 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
@@ -20,8 +22,15 @@ func TestStacked(t *testing.T) {
 	inTurn(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		s := harness.Example(t, l, harness.LoadConfig(t, "testdata/stacked.yaml"))
-		s.Up()
+		var printed transcript
+		s.Up(optup.ProgressStreams(&printed))
 
+		t.Run("no finished step shows a wait", func(t *testing.T) {
+			lines := regexp.MustCompile(`kubetier:internal:\S+ \S+ created .*`).FindAllString(printed.String(), -1)
+			if len(lines) == 0 || slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "waiting for") }) {
+				t.Errorf("the progress shows:\n%s", strings.Join(lines, "\n"))
+			}
+		})
 		step(t, s, "every node is Ready", everyNodeIsReady(5))
 		step(t, s, "the control plane shares one etcd", controlPlaneSharesOneEtcd)
 		step(t, s, "no join stalls", wantPromptJoins)
