@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 // began last would leave the processors idle.
 var longestFirst = []string{
 	"TestLiveLinked", "TestLiveStacked", "TestEtcdMoves", "TestLiveReboots", "TestFirstUpsThatFail",
-	"TestPrivateClusterWithAWSControllers", "TestStacked", "TestExample",
+	"TestPrivateClusterWithAWSControllers", "TestStacked", "TestExample", "TestSeparateStacksFromAGitURL", "TestTwoClusters",
 }
 
 var turns struct {
