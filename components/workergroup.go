@@ -152,12 +152,13 @@ func (w *workerBuilder) machines() error {
 	for _, node := range w.nodes {
 		title := w.clusterName.V + "-" + w.groupName.V + "-" + node.key
 		var held []pulumi.ResourceOption
+		var fixed pulumi.Input = pulumi.String("")
 		if i := slices.IndexFunc(w.fixedNames, func(f fixedName) bool { return f.key == node.key }); i >= 0 {
 			reserved, err := w.reserveName(node, w.fixedNames[i].name)
 			if err != nil {
 				return err
 			}
-			held = append(held, reserved)
+			held, fixed = append(held, reserved), node.patched.AsString(w.fixedNames[i].name)
 		}
 		instance, err := w.launch(w.builder, node, title, w.cluster.WorkerSecurityGroupID, w.userData[node.key], held...)
 		if err != nil {
@@ -169,7 +170,7 @@ func (w *workerBuilder) machines() error {
 			Name pulumi.StringOutput `pulumi:"name"`
 		}
 		err = w.custom(worker.NodeToken, w.child(node.key), pulumi.Map{
-			"instanceId": m.InstanceID, "privateIp": m.PrivateIP, "group": group, "key": pulumi.String(node.key),
+			"instanceId": m.InstanceID, "privateIp": m.PrivateIP, "group": group, "key": pulumi.String(node.key), "fixedName": fixed,
 			"labels": labels, "api": api, "talos": w.talos(node), "controlPlane": pulumi.String(w.controlPlaneName()), "deadline": deadline, "drain": w.drain,
 		}, &registered, opts...)
 		if err != nil {

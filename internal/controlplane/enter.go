@@ -24,7 +24,7 @@ func (r *rollout) join(ctx context.Context, v view, m *status) error {
 
 // joinWith gives a machine its first config. One that has a config keeps it.
 func (r *rollout) joinWith(ctx context.Context, v view, m *status, config *talosconfig.Config) error {
-	if err := r.checkHostname(v, m, config); err != nil {
+	if err := r.checkHostname(ctx, v, m, config); err != nil {
 		return err
 	}
 	delete(r.verified, m.InstanceID)

@@ -67,7 +67,7 @@ func TestNoConfigIsSentWithTheNameOfAMachineThatRuns(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
-	if err := r.checkHostname(view{machines: []*status{blank, old}}, old, box1); err != nil {
+	if err := r.checkHostname(t.Context(), view{machines: []*status{blank, old}}, old, box1); err != nil {
 		t.Errorf("a machine cannot keep its own name: %v", err)
 	}
 }

@@ -118,7 +118,7 @@ func (r *rollout) seed(ctx context.Context, addresses []string) error {
 	if err != nil {
 		return err
 	}
-	if err := r.checkHostname(v, m, config); err != nil {
+	if err := r.checkHostname(ctx, v, m, config); err != nil {
 		return err
 	}
 	// The member is named after the host. Knowing that name before the first config spares the machine a reboot.

@@ -18,7 +18,7 @@ func (r *rollout) reconfigure(ctx context.Context, v view, m *status) error {
 	if err != nil {
 		return err
 	}
-	if err := r.checkHostname(v, m, config); err != nil {
+	if err := r.checkHostname(ctx, v, m, config); err != nil {
 		return err
 	}
 	mode, err := r.modeFor(ctx, m, config)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
@@ -26,41 +27,60 @@ type HostnameInputs struct {
 // HostnameOutputs is empty: the resource only refuses.
 type HostnameOutputs struct{}
 
-// Hostname comes before the instance of a worker with a fixed name, and refuses to launch it while another kubelet
-// reports under that name. Afterwards would be too late, since a worker joins as soon as it boots.
-var Hostname = provider.Resource[HostnameInputs, HostnameOutputs]{
-	Token: "kubetier:internal:WorkerHostname",
-	Check: func(ctx context.Context, c *hostnameCall) error {
-		if !c.Known("name", "group", "machine", "api") {
+// HostnameToken is the type of the resource that comes before the instance of a worker with a fixed name. It refuses to
+// launch it while another kubelet reports under that name. Afterwards would be too late, since a worker joins as soon as it boots.
+const HostnameToken = "kubetier:internal:WorkerHostname"
+
+func hostnameResource() provider.Resource[HostnameInputs, HostnameOutputs] {
+	claims := &nameClaims{}
+	return provider.Resource[HostnameInputs, HostnameOutputs]{
+		Token: HostnameToken,
+		Check: func(ctx context.Context, c *hostnameCall) error {
+			if !c.Known("name", "group", "machine", "api") {
+				return nil
+			}
+			if err := claims.add(c); err != nil {
+				return err
+			}
+			api, err := c.In.API.Client()
+			if err != nil {
+				return err
+			}
+			// An API that is down must not stop the preview of the change that mends it. Apply asks again.
+			if err := checkNameIsFree(ctx, api, c); !errors.As(err, new(retry.NotYet)) {
+				return err
+			}
 			return nil
-		}
-		api, err := c.In.API.Client()
-		if err != nil {
-			return err
-		}
-		// An API that is down must not stop the preview of the change that mends it. Apply asks again.
-		if err := checkNameIsFree(ctx, api, c); !errors.As(err, new(retry.NotYet)) {
-			return err
-		}
-		return nil
-	},
-	Apply: func(ctx context.Context, c *hostnameCall) (*HostnameOutputs, error) {
-		api, err := c.In.API.Client()
-		if err != nil {
-			return nil, err
-		}
-		wait := retry.Policy{Deadline: hostnamePatience, Spread: pollSpread, Status: c.Status}
-		if err := wait.Until(ctx, func() error { return checkNameIsFree(ctx, api, c) }); err != nil {
-			return nil, err
-		}
-		return &HostnameOutputs{}, nil
-	},
+		},
+		Apply: func(ctx context.Context, c *hostnameCall) (*HostnameOutputs, error) {
+			api, err := c.In.API.Client()
+			if err != nil {
+				return nil, err
+			}
+			wait := retry.Policy{Deadline: hostnamePatience, Spread: pollSpread, Status: c.Status}
+			if err := wait.Until(ctx, func() error { return checkNameIsFree(ctx, api, c) }); err != nil {
+				return nil, err
+			}
+			return &HostnameOutputs{}, nil
+		},
+	}
 }
 
 type hostnameCall = provider.Call[HostnameInputs, HostnameOutputs]
 
 // hostnamePatience covers a load balancer that has yet to notice a machine that is down.
 const hostnamePatience = time.Minute
+
+// nameClaims holds the fixed names of one deployment's workers. Two groups may ask for a name before either has a Node.
+type nameClaims struct{ byClusterAndName sync.Map }
+
+func (n *nameClaims) add(c *hostnameCall) error {
+	found, _ := n.byClusterAndName.LoadOrStore([2]string{c.In.API.Server, c.In.Name}, c)
+	if first := found.(*hostnameCall); first.URN != c.URN {
+		return errNameTaken(c.In.Key, c.Quote("name", c.In.Name), fmt.Sprintf("worker %s of the group %s", first.In.Key, first.Quote("group", first.In.Group)))
+	}
+	return nil
+}
 
 func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) error {
 	in := c.In
@@ -78,7 +98,24 @@ func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) err
 	if labels := node.Metadata.Labels; c.OldIn == nil && labels[talosconfig.GroupLabel] == in.Group && labels[talosconfig.NodeLabel] == in.Key {
 		return nil
 	}
-	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %s, which the live machine at %s has, "+
-		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it",
-		in.Key, c.Quote("name", in.Name), node.InternalIP())
+	return errNameTaken(in.Key, c.Quote("name", in.Name), "the live machine at "+node.InternalIP())
+}
+
+// keepsNameOnNewInstance reports whether a preview replaces a worker's instance and leaves its fixed name as it is. That
+// shows the replacements that leave HostnameInputs alone: one by `--replace`, and one of a worker older than that resource.
+func keepsNameOnNewInstance(c *call) bool {
+	return c.Old != nil && !c.Known("instanceId") && c.Known("fixedName", "api") && c.In.FixedName == c.Old.Name
+}
+
+// checkOldMachineIsGone lets the preview go on if the API is down, since the change may be the one that mends it.
+func checkOldMachineIsGone(ctx context.Context, api *kube.Client, c *call) error {
+	if node, err := api.Node(ctx, c.Old.Name); err == nil && node != nil && !node.Silent() {
+		return errNameTaken(c.In.Key, c.Quote("fixedName", c.In.FixedName), "the live machine at "+node.InternalIP())
+	}
+	return nil
+}
+
+func errNameTaken(key, quotedName, holder string) error {
+	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %s, which %s has, "+
+		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it", key, quotedName, holder)
 }

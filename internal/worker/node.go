@@ -29,6 +29,9 @@ type Inputs struct {
 	// Labels are those that the kubelet may not set itself.
 	Labels map[string]string `json:"labels"`
 
+	// FixedName is the host name that its patches give it, if any.
+	FixedName string `json:"fixedName" provider:"nodiff"`
+
 	API   kube.Access `json:"api" provider:"nodiff"`
 	Talos Talos       `json:"talos" provider:"nodiff"`
 	// ControlPlane is the component's name, if it is in this stack.
@@ -49,13 +52,20 @@ type call = provider.Call[Inputs, Outputs]
 // the new one is in service before the old one is drained, and the old instance outlives its drain.
 func Resources() []provider.Handler {
 	groups := &groups{}
-	return []provider.Handler{Pool, Hostname, provider.Resource[Inputs, Outputs]{
+	return []provider.Handler{Pool, hostnameResource(), provider.Resource[Inputs, Outputs]{
 		Token: NodeToken,
-		Check: func(_ context.Context, c *call) error {
+		Check: func(ctx context.Context, c *call) error {
 			if c.Known("group", "drain") {
 				groups.of(c.In).remember(c.In.Drain)
 			}
-			return nil
+			if !keepsNameOnNewInstance(c) {
+				return nil
+			}
+			api, err := c.In.API.Client()
+			if err != nil {
+				return err
+			}
+			return checkOldMachineIsGone(ctx, api, c)
 		},
 		Apply: func(ctx context.Context, c *call) (*Outputs, error) {
 			api, err := c.In.API.Client()

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
 // cluster is an API with a Ready control plane, and the workers of one key.
@@ -111,28 +110,5 @@ func TestAWorkerThatJoinedUnclaimedIsRetiredByItsSuccessor(t *testing.T) {
 	_, err = c.join(t, "ours", "new", "True", "")
 	if left, want := slices.Sorted(maps.Keys(c.nodes)), []string{"another's", "new"}; err != nil || !slices.Equal(left, want) {
 		t.Errorf("got the Nodes %q and %v, want %q", left, err, want)
-	}
-}
-
-func TestAFixedNameIsFreeOnlyWithoutAnotherLiveMachine(t *testing.T) {
-	for _, test := range []struct {
-		what, key, ready string
-		replacing, free  bool
-	}{
-		{"its own Node, after an upgrade of the package", "a", "True", false, true},
-		{"the machine that it replaces", "a", "True", true, false},
-		{"another key's machine that is not Ready", "b", "False", false, false},
-		{"a dead machine", "a", "Unknown", true, true},
-	} {
-		c := newCluster(t)
-		_, _ = c.join(t, "ours", "box1", test.ready, "")
-		c.nodes["box1"].Metadata.Labels = talosconfig.WorkerLabels("g", test.key, "zone")
-		call := &hostnameCall{In: HostnameInputs{Name: "box1", Group: "g", Key: "a", Machine: "new"}}
-		if test.replacing {
-			call.OldIn = &HostnameInputs{Machine: "old"}
-		}
-		if err := checkNameIsFree(t.Context(), c.api, call); (err == nil) != test.free {
-			t.Errorf("%s: got %v", test.what, err)
-		}
 	}
 }

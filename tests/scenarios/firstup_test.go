@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
+
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/machine"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -82,12 +84,20 @@ func TestFirstUpsThatFail(t *testing.T) {
 			const refusal = `the fixed host name "box1", which the live machine at`
 			before := len(s.Lab.AllMachines())
 			wantRefusal(t, s, named("box1").Delete("workerGroups.general.nodes.a").Set("workerGroups.general.nodes.b.zone", "eu-west-1a"), refusal)
+			wantRefusal(t, s, named("box1"), refusal, optpreview.Replace([]string{"**" + harness.InstanceType + "::general.a"}))
 			larger := named("box1").Set("workerGroups.general.instanceType", "m7i.xlarge")
 			wantRefusal(t, s, larger, refusal)
 			if result, err := s.TryUp(); err == nil || !result.Said(refusal) || len(s.Lab.AllMachines()) != before {
 				t.Errorf("with no preview, got %v and %d new machines", err, len(s.Lab.AllMachines())-before)
 			}
 			s.Configure(named("box2").Set("workerGroups.general.instanceType", "m7i.xlarge")).Preview()
+		})
+
+		step(t, s, "the control plane cannot take the name of a worker that is still there", func(t *testing.T, s *harness.Stack) {
+			swapped := named("box2").SetYAML("controlPlane.configPatches", "[{apiVersion: v1alpha1, kind: HostnameConfig, hostname: box1}]")
+			if result, err := s.Configure(swapped).TryUp(); err == nil || !result.Said(`"box1", which the worker at`) {
+				t.Errorf("got %v", err)
+			}
 		})
 	})
 }

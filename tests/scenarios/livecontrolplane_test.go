@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"k8s.io/apimachinery/pkg/version"
@@ -159,9 +160,9 @@ func TestLiveStacked(t *testing.T) {
 	})
 }
 
-func wantRefusal(t *testing.T, s *harness.Stack, config harness.Config, want string) {
+func wantRefusal(t *testing.T, s *harness.Stack, config harness.Config, want string, opts ...optpreview.Option) {
 	t.Helper()
-	if result, err := s.Configure(config).TryPreview(); err == nil || !result.Said(want) {
+	if result, err := s.Configure(config).TryPreview(opts...); err == nil || !result.Said(want) {
 		t.Errorf("got %v, want a refusal that says %q", err, want)
 	}
 }

@@ -84,7 +84,12 @@ func catalog(tools string) []image {
 		{"registry.k8s.io/pause:3.10", []layer{shell}, entrypoint("sleep", "2147483647")},
 		{"registry.k8s.io/etcd:v3.6.*", []layer{program("/usr/local/bin/etcd", "etcd/3.6.14/etcd")}, ocispec.ImageConfig{}},
 		{"registry.k8s.io/coredns/coredns:v1.13.2", []layer{program("/coredns", "containers/coredns")}, entrypoint("/coredns")},
-		{"ghcr.io/siderolabs/flannel:v0.27.4", []layer{shell, iptables, program("/opt/bin/flanneld", "containers/flannel")}, entrypoint("/opt/bin/flanneld")},
+		{
+			"ghcr.io/siderolabs/flannel:v0.27.4",
+			[]layer{shell, iptables, program("/opt/bin/flanneld", "containers/flannel")},
+			// By default it runs iptables for each of its rules every 5 s, which is a tenth of an idle lab's work.
+			ocispec.ImageConfig{Entrypoint: []string{"/opt/bin/flanneld"}, Env: []string{"FLANNELD_IPTABLES_RESYNC=300"}},
+		},
 		{
 			"docker.io/library/haproxy:3.2.*",
 			[]layer{shell, {root: haproxy, programs: map[string]string{"/usr/local/sbin/haproxy": filepath.Join(haproxy, "usr/sbin/haproxy")}}},
