@@ -21,17 +21,23 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// longestFirst are the scenarios that start before all others. Go would start them in any order, and a long one that
-// began last would leave the processors idle.
-var longestFirst = []string{
-	"TestLiveLinked", "TestLiveStacked", "TestEtcdMoves", "TestLiveReboots", "TestFirstUpsThatFail",
-	"TestPrivateClusterWithAWSControllers", "TestStacked", "TestExample", "TestSeparateStacksFromAGitURL", "TestTwoClusters",
-}
+// Each list has its longest scenario first. Go would start them in any order, and a long one that began last would leave
+// the processors idle. A scenario that is in neither list is light, and starts last.
+var (
+	// heavy scenarios run several API servers, which starve if such scenarios take every turn.
+	heavy = []string{
+		"TestLiveLinked", "TestLiveStacked", "TestEtcdMoves", "TestLiveReboots", "TestPrivateClusterWithAWSControllers",
+		"TestExample", "TestStacked", "TestSeparateStacksFromAGitURL", "TestTwoClusters", "TestWithoutACNI",
+	}
+	light = []string{
+		"TestFirstUpsThatFail", "TestEtcdRestores", "TestEtcdGrowsShrinksAndUpgrades", "TestLiveWorkers",
+		"TestTypeScriptExample", "TestPythonExample", "TestEtcdSurvivesInterruptedChanges",
+	}
+)
 
 var turns struct {
 	sync.Mutex
-	running int
-	waiting []turn
+	running, waiting []*turn
 }
 
 type turn struct {
@@ -39,30 +45,35 @@ type turn struct {
 	begin chan struct{}
 }
 
+func (t *turn) isHeavy() bool { return t.rank < len(heavy) }
+
 // inTurn is t.Parallel for a scenario: it returns when it is this one's turn to have a lab.
 // Every scenario has queued by the time that the first t.Parallel returns.
 func inTurn(t *testing.T) {
-	own := turn{rank: slices.Index(longestFirst, t.Name()), begin: make(chan struct{})}
-	if own.rank < 0 {
-		own.rank = len(longestFirst)
-	}
+	own := &turn{rank: slices.Index(slices.Concat(heavy, light, []string{t.Name()}), t.Name()), begin: make(chan struct{})}
 	turns.Lock()
 	turns.waiting = append(turns.waiting, own)
-	slices.SortStableFunc(turns.waiting, func(a, b turn) int { return a.rank - b.rank })
+	slices.SortStableFunc(turns.waiting, func(a, b *turn) int { return a.rank - b.rank })
 	turns.Unlock()
 
 	t.Parallel()
-	admit(0)
+	admit(nil)
 	<-own.begin
-	t.Cleanup(func() { admit(1) })
+	t.Cleanup(func() { admit(own) })
 }
 
-// admit starts as many scenarios as there is room for, after some have ended.
-func admit(ended int) {
+// admit starts as many scenarios as there is room for, now that one has ended. While light ones wait, heavy ones get
+// half of the turns, rounded up.
+func admit(ended *turn) {
 	turns.Lock()
 	defer turns.Unlock()
-	for turns.running -= ended; turns.running < atOnce && len(turns.waiting) > 0; turns.running++ {
-		close(turns.waiting[0].begin)
-		turns.waiting = turns.waiting[1:]
+	turns.running = slices.DeleteFunc(turns.running, func(t *turn) bool { return t == ended })
+	for len(turns.running) < atOnce && len(turns.waiting) > 0 {
+		runningHeavy := slices.DeleteFunc(slices.Clone(turns.running), func(t *turn) bool { return !t.isHeavy() })
+		wantHeavy := 2*len(runningHeavy) < atOnce
+		next := max(0, slices.IndexFunc(turns.waiting, func(t *turn) bool { return t.isHeavy() == wantHeavy }))
+		close(turns.waiting[next].begin)
+		turns.running = append(turns.running, turns.waiting[next])
+		turns.waiting = slices.Delete(turns.waiting, next, next+1)
 	}
 }

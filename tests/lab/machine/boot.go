@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,9 @@ func Boot() error {
 	if err := unix.Unmount(filepath.Join(spec.LabDir, "netns"), unix.MNT_DETACH); err != nil {
 		return err
 	}
+	if err := wakeLessOften(); err != nil {
+		return err
+	}
 	prepare := prepareSystemd
 	if spec.isTalos() {
 		prepare = prepareTalos
@@ -36,6 +40,18 @@ func Boot() error {
 		return err
 	}
 	return fmt.Errorf("run %s: %w", args[0], unix.Exec(args[0], args, slices.Concat(os.Environ(), model.AWSEnvironment, env)))
+}
+
+// timerSlack is how late a machine's timers may fire.
+const timerSlack = 5 * time.Millisecond
+
+// wakeLessOften lets the kernel gather the timers of this thread and of all that descend from it, and keeps one that wakes
+// from interrupting another. A busy Go program wakes every 20 µs, and a few dozen of them spend much of a small host on that.
+func wakeLessOften() error {
+	return errors.Join(
+		unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0),
+		unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(timerSlack.Nanoseconds()), 0, 0, 0),
+	)
 }
 
 func (s Spec) resolvConf() string {
