@@ -3,10 +3,13 @@ package components
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync"
+	"weak"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/locate"
 	"github.com/kubetier/pulumi-kubetier/internal/worker"
 )
 
@@ -51,6 +54,33 @@ func checkFixedNames(r *inputs.Reader, fixed []fixedName) {
 	if len(fixed) > 0 {
 		r.Warn(fixed[0].path, "give node %s %s. A replacement runs beside the old machine, so it will be refused unless the name changes too; "+
 			"without the patch, EC2 names each machine", fixed[0].key, fixed[0])
+	}
+}
+
+// workerNames says which worker has each fixed name, since two groups may ask for one before either has a Node. The groups
+// of a program share nothing else: each has a provider process of its own, and in the plugin a context of its own.
+var workerNames sync.Map
+
+type workerName struct {
+	// deployment is zero in the plugin, which serves only one. A Go process may run many, through the Automation API.
+	deployment    weak.Pointer[pulumi.Context]
+	cluster, name string
+}
+
+// claimNames refuses a fixed name that another group of this deployment has given to a worker of the same cluster.
+func (w *workerBuilder) claimNames(ctx *pulumi.Context, r *inputs.Reader, component string) {
+	if !w.anchor.Known() {
+		return
+	}
+	for _, f := range w.fixedNames {
+		key := workerName{cluster: w.anchor.V, name: f.name}
+		if !locate.InPlugin {
+			key.deployment = weak.Make(ctx)
+		}
+		own := fmt.Sprintf("node %s of the WorkerGroup %q", f.key, component)
+		if holder, held := workerNames.LoadOrStore(key, own); held {
+			f.refuse(r, holder.(string))
+		}
 	}
 }
 

@@ -97,6 +97,9 @@ type workerBuilder struct {
 func NewWorkerGroup(ctx *pulumi.Context, name string, args *WorkerGroupArgs, opts ...pulumi.ResourceOption) (*WorkerGroup, error) {
 	r := newReader(ctx, "WorkerGroup", name)
 	w := readWorkerGroup(r, name, args, newCatalog(ctx, opts))
+	if r.Err() == nil {
+		w.claimNames(ctx, r, name)
+	}
 	var err error
 	if w.builder, err = begin(ctx, r, "WorkerGroup", name, w.out, w.group.tags, opts); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package components_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -54,6 +55,39 @@ func TestOnlyANewClustersWorkersBootEarly(t *testing.T) {
 		}
 		if machine, node := waits("Instance pool.a"), waits("WorkerNode pool.a"); machine != (story != "new") || !node {
 			t.Errorf("%s cluster: the machine waits for the control plane: %t; its Node: %t", story, machine, node)
+		}
+	}
+}
+
+func TestTwoGroupsOfOneClusterCannotShareAName(t *testing.T) {
+	// Each row is a deployment of its own, so the first must leave nothing that the second sees.
+	for _, test := range []struct {
+		clusters []string
+		refused  bool
+	}{{[]string{"blue", "blue"}, true}, {[]string{"blue", "green"}, false}} {
+		err := pulumi.RunErr(func(ctx *pulumi.Context) error {
+			clusters := map[string]*components.ControlPlane{}
+			for i, name := range test.clusters {
+				args, _ := argsFrom[components.ControlPlaneArgs](ctx, baseControlPlane)
+				secrets, _ := testSecrets()
+				args.Secrets = pulumi.String(secrets)
+				var err error
+				if clusters[name] == nil {
+					if clusters[name], err = components.NewControlPlane(ctx, name, args); err != nil {
+						return err
+					}
+				}
+				group, _ := argsFrom[components.WorkerGroupArgs](ctx, `nodes: {a: {zone: eu-west-1a, configPatches: [{machine: {network: {hostname: box1}}}]}}`)
+				group.Cluster = clusters[name].Ref
+				if _, err := components.NewWorkerGroup(ctx, fmt.Sprint("group", i), group); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, pulumi.WithMocks("project", "stack", &talosMocks{made: map[string]pulumi.MockResourceArgs{}}))
+		const refusal = `nodes.a.configPatches: give node a the fixed host name "box1", which node a of the WorkerGroup "group0" has too`
+		if (err != nil) != test.refused || err != nil && !strings.Contains(err.Error(), refusal) {
+			t.Errorf("%v: got %v", test.clusters, err)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
@@ -32,15 +31,11 @@ type HostnameOutputs struct{}
 const HostnameToken = "kubetier:internal:WorkerHostname"
 
 func hostnameResource() provider.Resource[HostnameInputs, HostnameOutputs] {
-	claims := &nameClaims{}
 	return provider.Resource[HostnameInputs, HostnameOutputs]{
 		Token: HostnameToken,
 		Check: func(ctx context.Context, c *hostnameCall) error {
 			if !c.Known("name", "group", "machine", "api") {
 				return nil
-			}
-			if err := claims.add(c); err != nil {
-				return err
 			}
 			api, err := c.In.API.Client()
 			if err != nil {
@@ -70,17 +65,6 @@ type hostnameCall = provider.Call[HostnameInputs, HostnameOutputs]
 
 // hostnamePatience covers a load balancer that has yet to notice a machine that is down.
 const hostnamePatience = time.Minute
-
-// nameClaims holds the fixed names of one deployment's workers. Two groups may ask for a name before either has a Node.
-type nameClaims struct{ byClusterAndName sync.Map }
-
-func (n *nameClaims) add(c *hostnameCall) error {
-	found, _ := n.byClusterAndName.LoadOrStore([2]string{c.In.API.Server, c.In.Name}, c)
-	if first := found.(*hostnameCall); first.URN != c.URN {
-		return errNameTaken(c.In.Key, c.Quote("name", c.In.Name), fmt.Sprintf("worker %s of the group %s", first.In.Key, first.Quote("group", first.In.Group)))
-	}
-	return nil
-}
 
 func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) error {
 	in := c.In

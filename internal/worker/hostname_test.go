@@ -1,10 +1,8 @@
 package worker
 
 import (
-	"strings"
 	"testing"
 
-	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
 )
 
@@ -27,21 +25,6 @@ func TestAFixedNameIsFreeOnlyWithoutAnotherLiveMachine(t *testing.T) {
 		}
 		if err := checkNameIsFree(t.Context(), c.api, call); (err == nil) != test.free {
 			t.Errorf("%s: got %v", test.what, err)
-		}
-	}
-}
-
-func TestTwoGroupsCannotClaimANameInOneDeployment(t *testing.T) {
-	claims := &nameClaims{}
-	for _, step := range []struct {
-		cluster, group string
-		refused        bool
-	}{
-		{"blue", "first", false}, {"blue", "first", false}, {"green", "elsewhere", false}, {"blue", "second", true},
-	} {
-		err := claims.add(&hostnameCall{URN: step.group, In: HostnameInputs{Name: "box1", Group: step.group, Key: "a", API: kube.Access{Server: step.cluster}}})
-		if (err != nil) != step.refused || err != nil && !strings.Contains(err.Error(), `"box1", which worker a of the group "first" has`) {
-			t.Errorf("%+v: got %v", step, err)
 		}
 	}
 }

@@ -158,6 +158,13 @@ func TestGoAndYAMLExamples(t *testing.T) {
 		t.Run("Go", func(t *testing.T) { same(t, goProject) })
 		t.Run("YAML", func(t *testing.T) { same(t, harness.CopyProject(t, l, "examples/yaml")) })
 
+		t.Run("two groups with one host name", func(t *testing.T) {
+			result, err := harness.CopyProject(t, l, "tests/scenarios/testdata/shared-hostname").Open(nil).TryPreview()
+			if err == nil || !result.Said(`the fixed host name "box1", which node a of the WorkerGroup`) {
+				t.Errorf("got %v", err)
+			}
+		})
+
 		t.Run("existing VPC", func(t *testing.T) {
 			preview := harness.CopyProject(t, l, "examples/existing-vpc").Open(map[string]any{
 				"vpcId": "vpc-0123456789abcdef0", "vpcCidr": "10.0.0.0/16", "subnetId": "subnet-0123456789abcdef0",
