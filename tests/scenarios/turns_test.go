@@ -30,8 +30,9 @@ var (
 		"TestExample", "TestStacked", "TestSeparateStacksFromAGitURL", "TestTwoClusters", "TestWithoutACNI",
 	}
 	light = []string{
-		"TestFirstUpsThatFail", "TestEtcdRestores", "TestEtcdGrowsShrinksAndUpgrades", "TestLiveWorkers",
-		"TestTypeScriptExample", "TestPythonExample", "TestEtcdSurvivesInterruptedChanges",
+		"TestFirstUpsThatFail", "TestEtcdRestores", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges",
+		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
+		"TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks",
 	}
 )
 
