@@ -7,7 +7,7 @@ include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/sdk.mk
 
 LINK := -ldflags '-s -w'
 # Scenarios spend most of their time in waits, so several run side by side. With too many, their API servers starve.
-SCENARIOS_AT_ONCE ?= 5
+SCENARIOS_AT_ONCE ?= 4
 SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
 
 demo: lab

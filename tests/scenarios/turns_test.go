@@ -21,16 +21,16 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// Each list has its longest scenario first. Go would start them in any order, and a long one that began last would leave
+// Each list has its longer scenarios first. Go would start them in any order, and a long one that began last would leave
 // the processors idle. A scenario that is in neither list is light, and starts last.
 var (
 	// heavy scenarios run several API servers, which starve if such scenarios take every turn.
 	heavy = []string{
-		"TestLiveLinked", "TestLiveStacked", "TestEtcdMoves", "TestLiveReboots", "TestPrivateClusterWithAWSControllers",
-		"TestExample", "TestStacked", "TestSeparateStacksFromAGitURL", "TestTwoClusters", "TestWithoutACNI",
+		"TestEtcdMoves", "TestLiveLinked", "TestLiveStacked", "TestSeparateStacksFromAGitURL", "TestLiveReboots",
+		"TestPrivateClusterWithAWSControllers", "TestExample", "TestStacked", "TestTwoClusters", "TestWithoutACNI",
 	}
 	light = []string{
-		"TestFirstUpsThatFail", "TestEtcdRestores", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges",
+		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestEtcdRestores",
 		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
 		"TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks",
 	}
