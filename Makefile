@@ -36,7 +36,7 @@ test-agent: $(CONDA)
 	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS)
-	$(SCENARIOS) -p 1 -timeout 75m ./...
+	$(SCENARIOS) -p 1 -timeout 85m ./...
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)

@@ -26,8 +26,8 @@ func TestMain(m *testing.M) {
 var (
 	// heavy scenarios run several API servers, which starve if such scenarios take every turn.
 	heavy = []string{
-		"TestEtcdMoves", "TestLiveLinked", "TestLiveStacked", "TestSeparateStacksFromAGitURL", "TestLiveReboots",
-		"TestPrivateClusterWithAWSControllers", "TestExample", "TestStacked", "TestTwoClusters", "TestWithoutACNI",
+		"TestEtcdMoves", "TestLiveLinked", "TestLiveStacked", "TestSeparateStacksFromAGitURL", "TestPrivateClusterWithAWSControllers",
+		"TestLiveReboots", "TestExample", "TestStacked", "TestTwoClusters", "TestWithoutACNI",
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestEtcdRestores",
