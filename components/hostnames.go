@@ -89,7 +89,7 @@ func (w *workerBuilder) reserveName(node talosNode, name string) (pulumi.Resourc
 	digest := pulumi.All(node.fingerprint(w.settings), w.talosFleet.image(w.builder, node), w.network.subnet(node.zone, false), w.userData[node.key]).
 		ApplyT(func(parts []any) string { return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts))) })
 	reserved := &pulumi.CustomResourceState{}
-	err := w.custom(worker.HostnameToken, w.child(node.key), pulumi.Map{
+	err := w.custom(worker.Hostname.Token, w.child(node.key), pulumi.Map{
 		"name": node.patched.AsString(name), "group": w.groupName.AsString(w.groupName.V), "key": pulumi.String(node.key),
 		"machine": digest, "api": w.api(),
 	}, reserved, replaceable)

@@ -26,39 +26,35 @@ type HostnameInputs struct {
 // HostnameOutputs is empty: the resource only refuses.
 type HostnameOutputs struct{}
 
-// HostnameToken is the type of the resource that comes before the instance of a worker with a fixed name. It refuses to
-// launch it while another kubelet reports under that name. Afterwards would be too late, since a worker joins as soon as it boots.
-const HostnameToken = "kubetier:internal:WorkerHostname"
-
-func hostnameResource() provider.Resource[HostnameInputs, HostnameOutputs] {
-	return provider.Resource[HostnameInputs, HostnameOutputs]{
-		Token: HostnameToken,
-		Check: func(ctx context.Context, c *hostnameCall) error {
-			if !c.Known("name", "group", "machine", "api") {
-				return nil
-			}
-			api, err := c.In.API.Client()
-			if err != nil {
-				return err
-			}
-			// An API that is down must not stop the preview of the change that mends it. Apply asks again.
-			if err := checkNameIsFree(ctx, api, c); !errors.As(err, new(retry.NotYet)) {
-				return err
-			}
+// Hostname comes before the instance of a worker with a fixed name, and refuses to launch it while another kubelet
+// reports under that name. Afterwards would be too late, since a worker joins as soon as it boots.
+var Hostname = provider.Resource[HostnameInputs, HostnameOutputs]{
+	Token: "kubetier:internal:WorkerHostname",
+	Check: func(ctx context.Context, c *hostnameCall) error {
+		if !c.Known("name", "group", "machine", "api") {
 			return nil
-		},
-		Apply: func(ctx context.Context, c *hostnameCall) (*HostnameOutputs, error) {
-			api, err := c.In.API.Client()
-			if err != nil {
-				return nil, err
-			}
-			wait := retry.Policy{Deadline: hostnamePatience, Spread: pollSpread, Status: c.Status}
-			if err := wait.Until(ctx, func() error { return checkNameIsFree(ctx, api, c) }); err != nil {
-				return nil, err
-			}
-			return &HostnameOutputs{}, nil
-		},
-	}
+		}
+		api, err := c.In.API.Client()
+		if err != nil {
+			return err
+		}
+		// An API that is down must not stop the preview of the change that mends it. Apply asks again.
+		if err := checkNameIsFree(ctx, api, c); !errors.As(err, new(retry.NotYet)) {
+			return err
+		}
+		return nil
+	},
+	Apply: func(ctx context.Context, c *hostnameCall) (*HostnameOutputs, error) {
+		api, err := c.In.API.Client()
+		if err != nil {
+			return nil, err
+		}
+		wait := retry.Policy{Deadline: hostnamePatience, Spread: pollSpread, Status: c.Status}
+		if err := wait.Until(ctx, func() error { return checkNameIsFree(ctx, api, c) }); err != nil {
+			return nil, err
+		}
+		return &HostnameOutputs{}, nil
+	},
 }
 
 type hostnameCall = provider.Call[HostnameInputs, HostnameOutputs]
@@ -82,7 +78,7 @@ func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) err
 	if labels := node.Metadata.Labels; c.OldIn == nil && labels[talosconfig.GroupLabel] == in.Group && labels[talosconfig.NodeLabel] == in.Key {
 		return nil
 	}
-	return errNameTaken(in.Key, c.Quote("name", in.Name), "the live machine at "+node.InternalIP())
+	return errNameTaken(in.Key, c.Quote("name", in.Name), node)
 }
 
 // keepsNameOnNewInstance reports whether a preview replaces a worker's instance and leaves its fixed name as it is. That
@@ -94,12 +90,12 @@ func keepsNameOnNewInstance(c *call) bool {
 // checkOldMachineIsGone lets the preview go on if the API is down, since the change may be the one that mends it.
 func checkOldMachineIsGone(ctx context.Context, api *kube.Client, c *call) error {
 	if node, err := api.Node(ctx, c.Old.Name); err == nil && node != nil && !node.Silent() {
-		return errNameTaken(c.In.Key, c.Quote("fixedName", c.In.FixedName), "the live machine at "+node.InternalIP())
+		return errNameTaken(c.In.Key, c.Quote("fixedName", c.In.FixedName), node)
 	}
 	return nil
 }
 
-func errNameTaken(key, quotedName, holder string) error {
-	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %s, which %s has, "+
-		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it", key, quotedName, holder)
+func errNameTaken(key, quotedName string, holder *kube.Node) error {
+	return fmt.Errorf("configPatches: they give the new machine of worker %s the fixed host name %s, which the live machine at %s has, "+
+		"and two kubelets would write one Node; give the new machine another name, or remove the patch and let EC2 name it", key, quotedName, holder.InternalIP())
 }

@@ -52,7 +52,7 @@ type call = provider.Call[Inputs, Outputs]
 // the new one is in service before the old one is drained, and the old instance outlives its drain.
 func Resources() []provider.Handler {
 	groups := &groups{}
-	return []provider.Handler{Pool, hostnameResource(), provider.Resource[Inputs, Outputs]{
+	return []provider.Handler{Pool, Hostname, provider.Resource[Inputs, Outputs]{
 		Token: NodeToken,
 		Check: func(ctx context.Context, c *call) error {
 			if c.Known("group", "drain") {
