@@ -273,7 +273,7 @@ func (s *controlPlaneSettings) checkConfigs(r *inputs.Reader) {
 			node.failConfig(r, err)
 		}
 		s.readable[node.key] = origin.AsString(text)
-		if name := talosconfig.FixedName(text); name != "" {
+		for _, name := range talosconfig.FixedNames(text) {
 			s.fixedNames = append(s.fixedNames, node.fixedName(name, s.group))
 		}
 	}

@@ -55,7 +55,7 @@ func (w *workerBuilder) makeUserData(r *inputs.Reader, config talosconfig.Worker
 	byZone := map[string]func(key string) (string, error){}
 	var packer talosconfig.Packer
 	// Machines with the same patches have the same name or none, so one config of each kind is read.
-	nameByPatches := map[string]string{}
+	namesByPatches := map[string][]string{}
 	w.userData = make(map[string]pulumi.StringOutput, len(w.nodes))
 	for _, node := range w.nodes {
 		var text, path, zone string
@@ -74,10 +74,10 @@ func (w *workerBuilder) makeUserData(r *inputs.Reader, config talosconfig.Worker
 			}
 			text, err = byZone[zone](labelOr(node.key, "node"))
 		}
-		if _, read := nameByPatches[path]; !read && len(node.patches) > 0 && !node.patched.Unknown {
-			nameByPatches[path] = talosconfig.FixedName(text)
+		if _, read := namesByPatches[path]; !read && len(node.patches) > 0 && !node.patched.Unknown {
+			namesByPatches[path] = talosconfig.FixedNames(text)
 		}
-		if name := nameByPatches[path]; name != "" {
+		for _, name := range namesByPatches[path] {
 			w.fixedNames = append(w.fixedNames, node.fixedName(name, w.group))
 		}
 		data := packer.Pack(text)

@@ -23,10 +23,23 @@ func TestTwoMachinesCannotShareAName(t *testing.T) {
 		{general + ".configPatches: give node b " + box1, []string{general + ".configPatches=[{machine: {kubelet: {extraArgs: {hostname-override: box1}}}}]"}},
 		{general + ".nodes.a.configPatches: give node a " + box1 + ", which controlPlane.nodes.b has too",
 			[]string{named("controlPlane.nodes.b", "box1"), named(general+".nodes.a", "box1")}},
+		{"controlPlane.nodes.b.configPatches: give node b " + box1, []string{"controlPlane.configPatches=[{machine: {kubelet: {extraArgs: {hostname-override: box1}}}}]",
+			named("controlPlane.nodes.a", "one"), named("controlPlane.nodes.b", "two")}},
 		{"workerGroups.p.configPatches: give all the pool's machines " + box1, []string{"workerGroups.p.pool={minSize: 1, maxSize: 1}", named("workerGroups.p", "box1")}},
 	} {
 		t.Run(test.want, func(t *testing.T) { wantMistakes(t, stack(t, example, test.edits...), test.want) })
 	}
+}
+
+func TestOnlyStackedMachinesCannotShareAShortName(t *testing.T) {
+	edits := []string{
+		"controlPlane.configPatches=[{machine: {kubelet: {registerWithFQDN: true}}}]",
+		named("controlPlane.nodes.a", "box1.a.example.test"), named("controlPlane.nodes.b", "box1.b.example.test"),
+	}
+	if _, err := deploy(stack(t, example, edits...)); err != nil {
+		t.Errorf("linked machines have a Node each, and share no etcd: %v", err)
+	}
+	wantMistakes(t, stack(t, example, append(edits, "etcd=null")...), `controlPlane.nodes.b.configPatches: give node b the fixed host name "box1"`)
 }
 
 func TestOnlyAWorkerWithAFixedNameIsHeldBack(t *testing.T) {

@@ -27,31 +27,42 @@ func checkHostnames(call *provider.Call[MachinesInputs, MachinesOutputs]) error 
 	holders := map[string]Machine{}
 	for key, m := range was.Machines {
 		if m.Key = key; !call.Known("running") || slices.Contains(in.Running, m.Address) {
-			holders[talosconfig.FixedName(was.Readable[key])] = m
+			for _, name := range talosconfig.FixedNames(was.Readable[key]) {
+				holders[name] = m
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(in.Readable)) {
-		// In preview, a machine that is to be replaced has no ID.
-		name := talosconfig.FixedName(in.Readable[key])
-		if holder, held := holders[name]; held && name != "" && holder.InstanceID != in.Machines[key].InstanceID {
-			return errSharedName(call, key, name, holder.String())
+		for _, name := range talosconfig.FixedNames(in.Readable[key]) {
+			// In preview, a machine that is to be replaced has no ID.
+			if holder, held := holders[name]; held && holder.InstanceID != in.Machines[key].InstanceID {
+				return errSharedName(call, key, name, holder.String())
+			}
 		}
 	}
 	return nil
 }
 
 // checkHostname repeats that check against what really runs, which a failed deployment may have changed.
-// A member keeps its name after its machine has been given another.
 func (r *rollout) checkHostname(ctx context.Context, v view, m *status, config *talosconfig.Config) error {
-	name := talosconfig.FixedName(config.Text)
+	for _, name := range talosconfig.FixedNames(config.Text) {
+		if err := r.checkNameIsFree(ctx, v, m, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rollout) checkNameIsFree(ctx context.Context, v view, m *status, name string) error {
+	// A member keeps its name after its machine has been given another.
 	holder := v.first(func(other *status) bool {
-		return name != "" && other != m && (other.memberName == name || other.phase == configured && talosconfig.FixedName(other.config.Text) == name)
+		return other != m && (other.memberName == name || other.phase == configured && slices.Contains(talosconfig.FixedNames(other.config.Text), name))
 	})
 	if holder != nil {
 		return errSharedName(r.call, m.Key, name, holder.String())
 	}
 	server := v.first(func(other *status) bool { return other.ready && !other.withdrawn })
-	if name == "" || server == nil {
+	if server == nil {
 		return nil
 	}
 	// A worker may have the name too.

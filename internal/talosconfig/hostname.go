@@ -2,6 +2,7 @@ package talosconfig
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -21,24 +22,26 @@ func (c *Config) MemberName(platform string) string {
 	return cmp.Or(short, platform)
 }
 
-// FixedName returns the name that a config gives its machine in the cluster, or "" if it leaves the name to EC2 or to
-// Talos, or cannot be read. That is the name of a worker's Node, and of a control-plane machine's etcd member.
-func FixedName(text string) string {
+// FixedNames returns the names that a config gives its machine in the cluster: its Node's, and its etcd member's if it is
+// stacked and that is another. A name that it leaves to EC2 or to Talos is left out, and so is all of an unreadable config.
+func FixedNames(text string) []string {
 	cfg, err := configloader.NewFromBytes([]byte(text))
 	if err != nil || cfg.RawV1Alpha1() == nil {
-		return ""
+		return nil
 	}
 	host, kubelet := hostname(cfg), cfg.Machine().Kubelet()
 	short, _, _ := strings.Cut(host, ".")
-	override := kubelet.ExtraArgs()["hostname-override"]
-	switch {
-	case cfg.Machine().Type().IsControlPlane():
-		host = cmp.Or(short, override)
-	case kubelet.RegisterWithFQDN():
-		host = cmp.Or(override, host)
-	default:
-		host = cmp.Or(override, short)
+	if !kubelet.RegisterWithFQDN() {
+		host = short
 	}
-	// Talos makes a Node's name of the host name in this way (FromHostname in its controllers/k8s/internal/nodename).
+	names := []string{nodeName(cmp.Or(kubelet.ExtraArgs()["hostname-override"], host))}
+	if cfg.Machine().Type().IsControlPlane() && !(&Config{provider: cfg}).IsLinked() {
+		names = append(names, nodeName(short))
+	}
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+// nodeName does to a host name what Talos does (FromHostname in its controllers/k8s/internal/nodename).
+func nodeName(host string) string {
 	return strings.Trim(strings.ReplaceAll(strings.ToLower(host), "_", "-"), "-.")
 }
