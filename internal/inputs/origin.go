@@ -58,9 +58,6 @@ func (o Origin) AsStringMap(v map[string]string) pulumi.StringMapOutput {
 // AsMap returns v as an output with this origin.
 func (o Origin) AsMap(v map[string]any) pulumi.MapOutput { return output(o, v).(pulumi.MapOutput) }
 
-// AsAny returns v as an output with this origin. Pass it to pulumi.All to mix it with other outputs.
-func (o Origin) AsAny(v any) pulumi.AnyOutput { return output(o, v).(pulumi.AnyOutput) }
-
 func output[T any](o Origin, v T) pulumi.Output {
 	var base pulumi.Output
 	if o.Unknown {

@@ -118,15 +118,6 @@ func (s *Stack) TryTalosctl(args ...string) (string, error) {
 	return s.try("talosctl", append([]string{"--talosconfig", s.File("talosconfig")}, args...))
 }
 
-// Etcdctl runs etcdctl with the output endpoints and credentials, and returns what it printed.
-func (s *Stack) Etcdctl(args ...string) string {
-	s.t.Helper()
-	return s.must(s.try("etcdctl", append([]string{
-		"--endpoints", strings.Join(s.List("etcdEndpoints"), ","), "--dial-timeout=1m", "--command-timeout=1m",
-		"--cacert", s.File("etcdCaCert"), "--cert", s.File("etcdClientCert"), "--key", s.File("etcdClientKey"),
-	}, args...)))
-}
-
 // File writes an output to a file, and returns its path.
 func (s *Stack) File(output string) string {
 	s.t.Helper()
