@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
@@ -64,12 +65,18 @@ func (r *rollout) stopServing(ctx context.Context, m *status) error {
 	if err := r.applyWithdrawn(ctx, m); err != nil {
 		return err
 	}
-	return r.policy.Until(ctx, func() error {
+	err := r.policy.Until(ctx, func() error {
 		if answered(r.kube(m.Machine).Ready(ctx)) {
 			return retry.Waiting("the API server of %s to finish its requests and stop", m.Machine)
 		}
 		return nil
 	})
+	if errors.Is(err, retry.ErrDeadline) {
+		// Only the kubelet stops a static pod, and the change may be the one that mends the kubelet.
+		r.call.Warn("%v; its kubelet may be down. The change goes ahead, and may cut its requests", err)
+		return nil
+	}
+	return err
 }
 
 func (r *rollout) applyWithdrawn(ctx context.Context, m *status) error {

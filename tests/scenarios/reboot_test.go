@@ -69,5 +69,36 @@ func TestLiveReboots(t *testing.T) {
 			}
 			s.Apply(config)
 		})
+
+		if !thorough {
+			return
+		}
+
+		withMaxPods := func(config harness.Config, count string) harness.Config {
+			return config.SetYAML("controlPlane.configPatches", `["machine: {kubelet: {extraConfig: {maxPods: `+count+`}}}"]`)
+		}
+		wantMaxPods := func(t *testing.T, s *harness.Stack, want string) {
+			s.Eventually("the kubelets to take "+want+" pods", func(context.Context) error {
+				if got := s.Kubectl("get", "nodes", "-o", "jsonpath={..capacity.pods}"); strings.TrimSpace(got) != want {
+					return errors.New("they take " + got)
+				}
+				return nil
+			})
+		}
+
+		step(t, s, "a machine whose kubelet is down cannot be withdrawn, and still gets its change", func(t *testing.T, s *harness.Stack) {
+			s.Talosctl("-n", s.Machine(harness.ControlPlane, "a").PrivateIP, "service", "kubelet", "stop")
+			if !s.Apply(withMaxPods(config, "100").Set("controlPlane.deadline", "3m")).Said("may cut its requests") {
+				t.Error("no warning says that the API server still ran")
+			}
+			wantMaxPods(t, s, "100 100")
+		})
+
+		step(t, s, "a single machine takes a new kubelet and a new link at once", func(t *testing.T, s *harness.Stack) {
+			config = config.Delete("controlPlane.nodes.b")
+			s.Apply(withMaxPods(config, "100"))
+			s.Apply(withMaxPods(config, "90").Set("controlPlane.etcdLinkImage", linkImage).Set("controlPlane.deadline", "5m"))
+			wantMaxPods(t, s, "90")
+		})
 	})
 }
