@@ -81,15 +81,15 @@ func checkNameIsFree(ctx context.Context, api *kube.Client, c *hostnameCall) err
 	return errNameTaken(in.Key, c.Quote("name", in.Name), node)
 }
 
-// keepsNameOnNewInstance reports whether a preview replaces a worker's instance and leaves its fixed name as it is. That
-// shows the replacements that leave HostnameInputs alone: one by `--replace`, and one of a worker older than that resource.
-func keepsNameOnNewInstance(c *call) bool {
-	return c.Old != nil && !c.Known("instanceId") && c.Known("fixedName", "api") && c.In.FixedName == c.Old.Name
+// previewsNamedInstance reports whether a preview launches an instance with a fixed name. That shows what Hostname cannot
+// see: a replacement by `--replace`, one of a worker older than that resource, and one by a group with another URN.
+func previewsNamedInstance(c *call) bool {
+	return !c.Known("instanceId") && c.Known("fixedName", "api") && c.In.FixedName != ""
 }
 
-// checkOldMachineIsGone lets the preview go on if the API is down, since the change may be the one that mends it.
-func checkOldMachineIsGone(ctx context.Context, api *kube.Client, c *call) error {
-	if node, err := api.Node(ctx, c.Old.Name); err == nil && node != nil && !node.Silent() {
+// checkNoLiveHolder lets the preview go on if the API is down, since the change may be the one that mends it.
+func checkNoLiveHolder(ctx context.Context, api *kube.Client, c *call) error {
+	if node, err := api.Node(ctx, c.In.FixedName); err == nil && node != nil && !node.Silent() {
 		return errNameTaken(c.In.Key, c.Quote("fixedName", c.In.FixedName), node)
 	}
 	return nil

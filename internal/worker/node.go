@@ -58,14 +58,14 @@ func Resources() []provider.Handler {
 			if c.Known("group", "drain") {
 				groups.of(c.In).remember(c.In.Drain)
 			}
-			if !keepsNameOnNewInstance(c) {
+			if !previewsNamedInstance(c) {
 				return nil
 			}
 			api, err := c.In.API.Client()
 			if err != nil {
 				return err
 			}
-			return checkOldMachineIsGone(ctx, api, c)
+			return checkNoLiveHolder(ctx, api, c)
 		},
 		Apply: func(ctx context.Context, c *call) (*Outputs, error) {
 			api, err := c.In.API.Client()

@@ -85,6 +85,10 @@ func TestFirstUpsThatFail(t *testing.T) {
 			before := len(s.Lab.AllMachines())
 			wantRefusal(t, s, named("box1").Delete("workerGroups.general.nodes.a").Set("workerGroups.general.nodes.b.zone", "eu-west-1a"), refusal)
 			wantRefusal(t, s, named("box1"), refusal, optpreview.Replace([]string{"**" + harness.InstanceType + "::general.a"}))
+			// Another component under the same group name gives its Nodes the same labels.
+			renamed := config.Delete("workerGroups.general").SetYAML("workerGroups.renamed", `{name: general, instanceType: m7i.large,
+				nodes: {a: {zone: eu-west-1a}}, configPatches: [{apiVersion: v1alpha1, kind: HostnameConfig, hostname: box1}]}`)
+			wantRefusal(t, s, renamed, refusal)
 			larger := named("box1").Set("workerGroups.general.instanceType", "m7i.xlarge")
 			wantRefusal(t, s, larger, refusal)
 			if result, err := s.TryUp(); err == nil || !result.Said(refusal) || len(s.Lab.AllMachines()) != before {
