@@ -150,11 +150,22 @@ func TestLiveStacked(t *testing.T) {
 
 		step(t, s, "an upgrade keeps the members", func(t *testing.T, s *harness.Stack) {
 			var result kubetiertest.Result
-			underAPILoad(t, s, func() { result = s.Apply(config.Set("kubernetesVersion", "1.34.3")) })
+			config = config.Set("kubernetesVersion", "1.34.3")
+			underAPILoad(t, s, func() { result = s.Apply(config) })
 			if replaced := result.Of(harness.InstanceType); len(replaced) > 0 {
 				t.Errorf("the upgrade did %v", replaced)
 			}
 			wantUpgraded(t, s)
+			wantStackedMembers(t, s)
+		})
+
+		step(t, s, "a change that needs a reboot keeps the members", func(t *testing.T, s *harness.Stack) {
+			underAPILoad(t, s, func() { s.Apply(config.SetYAML("controlPlane.configPatches", needsReboot)) })
+			for _, m := range s.Machines(harness.ControlPlane) {
+				if got := bootsOf(l, m); got != 2 {
+					t.Errorf("%s booted %d times, want 2", m.Tags["Name"], got)
+				}
+			}
 			wantStackedMembers(t, s)
 		})
 	})

@@ -12,6 +12,13 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
+// needsReboot is a patch that Talos applies only at boot.
+const needsReboot = `["machine: {files: [{path: /var/hello, op: create, content: hello}]}"]`
+
+func bootsOf(l *labtest.Lab, m labtest.Machine) int {
+	return strings.Count(l.Logs(m.ID), "early startup done")
+}
+
 // TestLiveReboots reboots linked machines under load. The tier has one member, so no election can fail a request.
 func TestLiveReboots(t *testing.T) {
 	inTurn(t)
@@ -19,9 +26,7 @@ func TestLiveReboots(t *testing.T) {
 		config := harness.ExampleConfig(t).Delete("etcd.nodes.b", "etcd.nodes.c", "workerGroups").Set("etcd.backups.disabled", true)
 		s := harness.Example(t, l, config)
 		s.Up()
-		boots := func(key string) int {
-			return strings.Count(l.Logs(s.Machine(harness.ControlPlane, key).ID), "early startup done")
-		}
+		boots := func(key string) int { return bootsOf(l, s.Machine(harness.ControlPlane, key)) }
 		wantNoFailure := func(t *testing.T, report load.Report) {
 			if report.FailedWrites+report.FailedReads > 0 {
 				t.Errorf("requests failed: %s", report)
@@ -30,7 +35,7 @@ func TestLiveReboots(t *testing.T) {
 
 		step(t, s, "a change that needs a reboot withdraws the machine first", func(t *testing.T, s *harness.Stack) {
 			var result kubetiertest.Result
-			config = config.SetYAML("controlPlane.nodes.a.configPatches", `["machine: {files: [{path: /var/hello, op: create, content: hello}]}"]`)
+			config = config.SetYAML("controlPlane.nodes.a.configPatches", needsReboot)
 			wantNoFailure(t, underAPILoad(t, s, func() { result = s.Apply(config) }))
 			if !result.Said("to finish its requests and stop") || boots("a") != 2 || boots("b") != 1 {
 				t.Errorf("the machines booted %d and %d times, want 2 and 1 after a withdrawal: %v", boots("a"), boots("b"), result.Messages)
