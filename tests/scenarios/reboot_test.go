@@ -92,7 +92,15 @@ func TestLiveReboots(t *testing.T) {
 		}
 
 		step(t, s, "a machine whose kubelet is down cannot be withdrawn, and still gets its change", func(t *testing.T, s *harness.Stack) {
-			s.Talosctl("-n", s.Machine(harness.ControlPlane, "a").PrivateIP, "service", "kubelet", "stop")
+			// Talos lets nobody stop the kubelet, but a flag that it does not know keeps it from starting again.
+			address := s.Machine(harness.ControlPlane, "a").PrivateIP
+			s.Talosctl("-n", address, "patch", "machineconfig", "--patch", "machine: {kubelet: {extraArgs: {no-such-flag: x}}}")
+			s.Eventually("the kubelet to fail", func(context.Context) error {
+				if !strings.Contains(s.Talosctl("-n", address, "logs", "kubelet", "--tail", "20"), "no-such-flag") {
+					return errors.New("its log does not name the flag")
+				}
+				return nil
+			})
 			if !s.Apply(withMaxPods(config, "100").Set("controlPlane.deadline", "3m")).Said("may cut its requests") {
 				t.Error("no warning says that the API server still ran")
 			}

@@ -69,6 +69,11 @@ func mountFileSystems(s Spec, root string) error {
 		mounts = append(mounts, mount{"tmpfs", dir, "tmpfs", 0, "mode=755"})
 	}
 	mounts = append(mounts, mount{"devpts", "dev/pts", "devpts", 0, "newinstance,ptmxmode=666"})
+	// Talos binds this into the kubelet if the kernel has it. As a plain directory of the shared /sys, it would be bound
+	// to itself, and the machine's mounts would double with each start of the kubelet.
+	if _, err := os.Stat("/sys/kernel/security"); err == nil {
+		mounts = append(mounts, mount{"tmpfs", "sys/kernel/security", "tmpfs", unix.MS_RDONLY, ""})
+	}
 	// Talos's STATE and EPHEMERAL partitions. containerd makes overlays in the second, so it cannot be on one.
 	for partition, dir := range map[string]string{"state": "system/state", "ephemeral": "var"} {
 		source := filepath.Join(s.path("disk"), partition)
