@@ -40,7 +40,7 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS)
 
 # SEED repeats a run.
 test-chaos: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked)' ./scenarios
+	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked|Reboots)' ./scenarios
 
 bench: lab $(TEST_TOOLS)
 	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$' ./scenarios
