@@ -3,6 +3,61 @@ run:
   build-tags: [aws, bench, chaos]
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck and unused
+  enable: [depguard]
+  settings:
+    # Imports point one way: components, declare, resource, the loops, and then planners and clients.
+    # A pkg also stands for every package whose path begins with it.
+    depguard:
+      rules:
+        below-components:
+          files: ["**/internal/**", "!**/internal/plugin/*.go", "!**/tests/**"]
+          deny:
+            - pkg: github.com/kubetier/pulumi-kubetier/components
+              desc: only the plugin's entry point may import the public API
+        below-declare:
+          files: ["**/internal/**", "!**/internal/declare/**", "!**/tests/**"]
+          deny:
+            - pkg: github.com/kubetier/pulumi-kubetier/internal/declare
+              desc: only the components may declare resources
+        without-pulumi:
+          files:
+            - "**/internal/**"
+            - "!**/internal/declare/**"
+            - "!**/internal/resource/**"
+            - "!**/internal/plugin/**"
+            - "!**/internal/inputs/**"
+            - "!**/tests/**"
+          deny:
+            - { pkg: github.com/pulumi, desc: &no-pulumi "this package must work without Pulumi; translate in internal/resource" }
+            - { pkg: github.com/kubetier/pulumi-kubetier/internal/resource, desc: *no-pulumi }
+            - { pkg: github.com/kubetier/pulumi-kubetier/internal/plugin, desc: *no-pulumi }
+            - { pkg: github.com/kubetier/pulumi-kubetier/internal/inputs, desc: *no-pulumi }
+        below-the-loops:
+          files:
+            - "**/internal/**"
+            - "!**/internal/declare/**"
+            - "!**/internal/resource/**"
+            - "!**/internal/etcd/reconcile/**"
+            - "!**/internal/talos/rollout/**"
+            - "!**/tests/**"
+          deny:
+            - { pkg: github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile, desc: &no-loop "a loop calls its clients, and they never call it" }
+            - { pkg: github.com/kubetier/pulumi-kubetier/internal/talos/rollout, desc: *no-loop }
+        # A planner does no I/O, so it may import only these.
+        planners:
+          files: ["**/internal/**/plan/*.go", "**/internal/etcd/quorum/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - cmp$
+            - errors$
+            - fmt$
+            - maps$
+            - slices$
+            - strings$
+            - time$
+            - github.com/kubetier/pulumi-kubetier/internal/compat$
+            - github.com/kubetier/pulumi-kubetier/internal/etcd/quorum$
+            - github.com/kubetier/pulumi-kubetier/internal/talos/config$
 formatters:
   enable: [gofmt]
 issues:

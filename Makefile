@@ -3,12 +3,16 @@
 .NOTPARALLEL:
 .PHONY: demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
-include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/sdk.mk
+include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/releases.mk make/sdk.mk
 
 LINK := -ldflags '-s -w'
-# Scenarios spend most of their time in waits, so several run side by side. With too many, their API servers starve.
+# Scenarios spend most of their time in waits, so several run side by side. With too many, their API servers get too little processor time.
 SCENARIOS_AT_ONCE ?= 4
-SCENARIOS := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
+GO_TEST := go -C tests test $(LINK) -count=1 -parallel $(SCENARIOS_AT_ONCE)
+AREAS := $(patsubst tests/%/main_test.go,%,$(wildcard tests/scenarios/*/main_test.go))
+# All areas run side by side and share one queue (tests/scenarios/harness/turns). Go's timeout would count the time in
+# that queue, so SCENARIO_TIMEOUT limits each scenario in its place.
+TEST_AREAS := SCENARIO_PACKAGES=$(words $(AREAS)) $(GO_TEST) -p $(words $(AREAS)) -timeout 0 $(AREAS:%=./%)
 
 demo: lab
 	bin/lab up examples/stack.yaml --yes --skip-preview
@@ -33,17 +37,19 @@ test-fast: test-generate
 	go -C kubetiertest test $(LINK) ./...
 
 test-agent: $(CONDA)
-	PYTHONPATH=internal/etcdnode/agent .tools/conda/bin/python -B -m unittest discover tests/agent
+	PYTHONPATH=internal/etcd/boot/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
-test-scenarios: lab sdk-tools $(TEST_TOOLS)
-	$(SCENARIOS) -p 1 -timeout 85m ./...
+test-scenarios: lab sdk-tools $(TEST_TOOLS) $(firstword $(RELEASE_BUILDS))
+	$(GO_TEST) -p 1 -timeout 30m $$(go -C tests list ./... | grep -v $(AREAS:%=-e '/%$$'))
+	SCENARIO_TIMEOUT=40m $(TEST_AREAS)
 
-# SEED repeats a run.
-test-chaos: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 180m -tags chaos -v -run 'TestChaos|TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked|Reboots)' ./scenarios
+# SEED repeats a run. TestChaos has three labs, so it runs alone.
+test-chaos: lab $(TEST_TOOLS) $(RELEASE_BUILDS)
+	$(GO_TEST) -timeout 120m -tags chaos -v -run TestChaos ./scenarios/etcd
+	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked|Reboots)|TestUpgradeOf'
 
 bench: lab $(TEST_TOOLS)
-	$(SCENARIOS) -timeout 120m -tags bench -v -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$' ./scenarios
+	$(GO_TEST) -timeout 120m -tags bench -v -p 1 -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$' ./bench $(AREAS:%=./%)
 
 lint: $(CONDA) $(LINTERS) lint-languages
 	tools/lint.sh

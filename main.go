@@ -3,8 +3,8 @@
 package main
 
 import (
-	"github.com/kubetier/pulumi-kubetier/internal/locate"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/locate"
 )
 
 func main() {

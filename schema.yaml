@@ -1,14 +1,17 @@
 # Generated from components/ by `make generate`. Do not edit.
 name: kubetier
+displayName: kubetier (Talos on AWS)
 version: 0.1.0
-description: Talos Kubernetes on AWS, with etcd on machines of its own if you want it.
+description: Talos Kubernetes clusters on AWS, with etcd on dedicated machines or on the control plane.
 keywords:
   - pulumi
+  - category/cloud
   - kind/component
   - aws
   - talos
   - kubernetes
   - etcd
+publisher: kubetier
 config: {}
 types:
   kubetier:index:Access:
@@ -41,7 +44,7 @@ types:
       cloudController:
         type: boolean
         plain: true
-        description: Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+        description: Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
       defaultStorageClass:
         type: boolean
         description: Whether gp3 is the default StorageClass.
@@ -50,32 +53,32 @@ types:
         type: object
         additionalProperties:
           type: string
-        description: Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+        description: Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
       volumes:
         type: boolean
         plain: true
-        description: Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+        description: Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
     type: object
   kubetier:index:CertificateAuthority:
-    description: CertificateAuthority is a CA that you supply. It cannot change.
+    description: CertificateAuthority is a CA that you supply. It cannot be changed later.
     properties:
       cert:
         type: string
-        description: Its certificate in PEM, such as another tier's ref.clientCaCert.
+        description: The CA's certificate in PEM, such as another tier's ref.clientCaCert.
       key:
         type: string
-        description: Its key in PEM, such as another tier's ref.clientCaKey.
+        description: The CA's private key in PEM, such as another tier's ref.clientCaKey.
         secret: true
     type: object
     required:
       - cert
       - key
   kubetier:index:ClusterRef:
-    description: ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+    description: ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
     properties:
       anchor:
         type: string
-        description: URN of a resource that is deleted only with the whole cluster.
+        description: URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
       awsClusterId:
         type: string
         description: The cluster's name in AWS tags, if it runs the cloud controller.
@@ -87,11 +90,11 @@ types:
         description: A client certificate that may label, drain and delete Nodes, in PEM.
       clientKey:
         type: string
-        description: Its key, in PEM.
+        description: Private key of clientCert, in PEM.
         secret: true
       joinConfig:
         type: string
-        description: A worker's machine config.
+        description: The Talos machine config with which a worker joins the cluster.
         secret: true
       kubernetesVersion:
         type: string
@@ -104,23 +107,23 @@ types:
         description: The cluster's network.
       server:
         type: string
-        description: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+        description: URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
       talosCaCert:
         type: string
         description: Certificate of the Talos CA, in PEM.
       talosClientCert:
         type: string
-        description: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        description: A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
       talosClientKey:
         type: string
-        description: Its key, in PEM.
+        description: Private key of talosClientCert, in PEM.
         secret: true
       talosVersion:
         type: string
         description: The control plane's Talos release.
       workerSecurityGroupId:
         type: string
-        description: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+        description: ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
     type: object
     required:
       - name
@@ -140,7 +143,7 @@ types:
       - value: flannel
       - value: none
   kubetier:index:Disk:
-    description: Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+    description: Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
     properties:
       iops:
         type: integer
@@ -150,13 +153,13 @@ types:
         description: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
       size:
         type: integer
-        description: Size in GiB, at least 10, or 11 for Talos. The default is 50.
+        description: Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
       throughput:
         type: integer
         description: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
     type: object
   kubetier:index:Drain:
-    description: Drain says how a group's workers are emptied before they are terminated.
+    description: Drain says how pods are evicted from a group's workers before those are terminated.
     properties:
       batchSize:
         type: integer
@@ -168,11 +171,11 @@ types:
         default: 10m
       force:
         type: boolean
-        description: Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+        description: Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
         default: false
     type: object
   kubetier:index:EtcdAlarms:
-    description: EtcdAlarms says whom the alarms tell.
+    description: EtcdAlarms holds the settings of the tier's CloudWatch alarms.
     properties:
       actions:
         type: array
@@ -187,7 +190,7 @@ types:
         type: object
         additionalProperties:
           type: string
-        description: SHA-256 of the archive by architecture, amd64 or arm64.
+        description: SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
       url:
         type: string
         description: URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
@@ -201,11 +204,11 @@ types:
       deleteOnDestroy:
         type: boolean
         plain: true
-        description: Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+        description: Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
       disabled:
         type: boolean
         plain: true
-        description: Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+        description: Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
       interval:
         type: string
         description: Time between snapshots.
@@ -227,11 +230,11 @@ types:
         description: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
       proceedOnFailure:
         type: boolean
-        description: Whether a roll, shrink or restore goes on when the snapshot before it fails.
+        description: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
         default: false
       undeleteDays:
         type: integer
-        description: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        description: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         default: 7
     type: object
   kubetier:index:EtcdMember:
@@ -239,7 +242,7 @@ types:
     properties:
       address:
         type: string
-        description: The address that works from adminCidrs.
+        description: The address at which clients in adminCidrs reach the member.
       certificateExpires:
         type: string
         description: When the member's certificates expire.
@@ -251,7 +254,7 @@ types:
         description: ID of the EC2 instance.
       privateIp:
         type: string
-        description: The address that the other machines use.
+        description: The member's address in the VPC, which the other machines use.
     type: object
     required:
       - id
@@ -275,7 +278,7 @@ types:
         type: object
         additionalProperties:
           type: string
-        description: Tags for this machine, over the tier's.
+        description: Tags for this machine, which are added to the tier's and override them.
       zone:
         type: string
         description: Availability zone, such as eu-west-1a.
@@ -283,30 +286,30 @@ types:
     required:
       - zone
   kubetier:index:EtcdRef:
-    description: EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+    description: EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
     properties:
       clientCaCert:
         type: string
-        description: Certificate of the CA that members accept clients from, in PEM.
+        description: Certificate of the CA whose client certificates the members accept, in PEM.
       clientCaKey:
         type: string
-        description: Key of that CA, in PEM.
+        description: Private key of the CA in clientCaCert, in PEM.
         secret: true
       clusterId:
         type: string
-        description: etcd's cluster ID. Whatever uses it waits until every member votes.
+        description: etcd's cluster ID. A resource that uses it waits until every member votes.
       handover:
         type: string
-        description: During a move, what the control plane needs to change the tier's members.
+        description: What the control plane needs in order to change the tier's members during a move.
         secret: true
       hosts:
         type: array
         items:
           type: string
-        description: DNS names that, together, resolve to every member at all times.
+        description: DNS names of the members. At all times, every member is behind at least one of these names.
       move:
         type: string
-        description: The tier's move, if it has one.
+        description: The value of the tier's move input, if that is set.
       securityGroupId:
         type: string
         description: ID of the members' security group.
@@ -328,7 +331,7 @@ types:
       - value: single
       - value: perZone
   kubetier:index:NetworkRef:
-    description: NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+    description: NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
     properties:
       cidr:
         type: string
@@ -337,13 +340,13 @@ types:
         type: array
         items:
           type: string
-        description: Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+        description: Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
       privateZoneId:
         type: string
         description: ID of a private Route53 zone that is attached to the VPC.
       privateZoneName:
         type: string
-        description: Domain of that zone.
+        description: Domain of the private Route53 zone.
       subnets:
         type: object
         additionalProperties:
@@ -351,7 +354,7 @@ types:
         description: Subnets by availability zone.
       vpcId:
         type: string
-        description: ID of the VPC, which must have DNS support and DNS host names on.
+        description: ID of the VPC, which must have DNS support and DNS host names turned on.
     type: object
     required:
       - vpcId
@@ -360,11 +363,11 @@ types:
       - privateZoneName
       - subnets
   kubetier:index:Pool:
-    description: Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+    description: Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
     properties:
       instanceRefresh:
         type: boolean
-        description: Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        description: Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
         default: true
       instanceTypes:
         type: array
@@ -373,13 +376,13 @@ types:
         description: EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
       maxSize:
         type: integer
-        description: The most machines.
+        description: The largest number of machines.
       minSize:
         type: integer
-        description: The fewest machines, and the number that a new pool starts with.
+        description: The smallest number of machines. A new pool starts with this many.
       onDemandBase:
         type: integer
-        description: How many machines are on demand even with spot.
+        description: How many machines are on-demand instances even when spot is set.
         default: 0
       spot:
         type: boolean
@@ -408,30 +411,30 @@ types:
       - zoneId
       - name
   kubetier:index:TalosMachine:
-    description: TalosMachine says where one control-plane machine or worker is.
+    description: TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
     properties:
       address:
         type: string
-        description: 'The address that the deployer dials: the public one, if it has one.'
+        description: The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
       instanceId:
         type: string
         description: ID of the EC2 instance.
       privateIp:
         type: string
-        description: Its address in the VPC.
+        description: The machine's address in the VPC.
     type: object
     required:
       - instanceId
       - privateIp
       - address
   kubetier:index:TalosNode:
-    description: TalosNode is one control-plane machine or worker. Its settings override its group's.
+    description: TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
     properties:
       configPatches:
         type: array
         items:
           type: string
-        description: Talos config patches, applied after the group's.
+        description: Talos config patches for this machine, which are applied after the component's.
       disk:
         $ref: '#/types/kubetier:index:Disk'
         description: The machine's disk.
@@ -445,7 +448,7 @@ types:
         type: object
         additionalProperties:
           type: string
-        description: Tags on top of the group's.
+        description: Tags for this machine, which are added to the component's and override them.
       zone:
         type: string
         description: Availability zone, such as eu-west-1a.
@@ -460,53 +463,218 @@ types:
         description: ID of a subnet that reaches the internet through NAT.
       publicId:
         type: string
-        description: ID of a subnet with a route to an internet gateway. Needed for public access.
+        description: ID of a subnet with a route to an internet gateway. It is needed when access is public.
     type: object
     required:
       - privateId
 resources:
   kubetier:index:ControlPlane:
-    description: ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+    description: |-
+      ControlPlane is a set of Talos control-plane machines behind a load balancer. The cluster's data is either in an EtcdTier, or in stacked etcd on these machines.
+
+      {{% examples %}}
+      ## Example Usage
+
+      {{% example %}}
+      ### Two control-plane machines that keep their data in an etcd tier
+
+      ```typescript
+      import * as kubetier from "@kubetier/kubetier";
+
+      const adminCidrs = ["203.0.113.0/24"]; // Must include the computer that runs Pulumi.
+
+      const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+      const etcd = new kubetier.EtcdTier("demo", {
+          network: network.ref,
+          version: "3.6.14",
+          adminCidrs,
+          nodes: {
+              a: { zone: "eu-west-1a" },
+              b: { zone: "eu-west-1b" },
+              c: { zone: "eu-west-1c" },
+          },
+      });
+      const controlPlane = new kubetier.ControlPlane("demo", {
+          network: network.ref,
+          etcd: etcd.ref, // Without this, etcd runs on the control-plane machines.
+          talosVersion: "v1.12.6",
+          kubernetesVersion: "1.34.3",
+          adminCidrs,
+          nodes: {
+              a: { zone: "eu-west-1a" },
+              b: { zone: "eu-west-1b" },
+          },
+      });
+
+      export const kubeconfig = controlPlane.kubeconfig;
+      export const talosconfig = controlPlane.talosconfig;
+      ```
+      ```python
+      import pulumi
+      import pulumi_kubetier as kubetier
+
+      admin_cidrs = ["203.0.113.0/24"]  # Must include the computer that runs Pulumi.
+
+      network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+      etcd = kubetier.EtcdTier(
+          "demo",
+          network=network.ref,
+          version="3.6.14",
+          admin_cidrs=admin_cidrs,
+          nodes={
+              "a": {"zone": "eu-west-1a"},
+              "b": {"zone": "eu-west-1b"},
+              "c": {"zone": "eu-west-1c"},
+          },
+      )
+      control_plane = kubetier.ControlPlane(
+          "demo",
+          network=network.ref,
+          etcd=etcd.ref,  # Without this, etcd runs on the control-plane machines.
+          talos_version="v1.12.6",
+          kubernetes_version="1.34.3",
+          admin_cidrs=admin_cidrs,
+          nodes={
+              "a": {"zone": "eu-west-1a"},
+              "b": {"zone": "eu-west-1b"},
+          },
+      )
+
+      pulumi.export("kubeconfig", control_plane.kubeconfig)
+      pulumi.export("talosconfig", control_plane.talosconfig)
+      ```
+      ```go
+      package main
+
+      import (
+      	"github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+      	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+      )
+
+      func main() {
+      	pulumi.Run(func(ctx *pulumi.Context) error {
+      		adminCidrs := pulumi.ToStringArray([]string{"203.0.113.0/24"}) // Must include the computer that runs Pulumi.
+
+      		network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+      			Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		etcd, err := kubetier.NewEtcdTier(ctx, "demo", &kubetier.EtcdTierArgs{
+      			Network:    network.Ref,
+      			Version:    pulumi.String("3.6.14"),
+      			AdminCidrs: adminCidrs,
+      			Nodes: map[string]kubetier.EtcdNodeArgs{
+      				"a": {Zone: pulumi.String("eu-west-1a")},
+      				"b": {Zone: pulumi.String("eu-west-1b")},
+      				"c": {Zone: pulumi.String("eu-west-1c")},
+      			},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		controlPlane, err := kubetier.NewControlPlane(ctx, "demo", &kubetier.ControlPlaneArgs{
+      			Network:           network.Ref,
+      			Etcd:              etcd.Ref, // Without this, etcd runs on the control-plane machines.
+      			TalosVersion:      pulumi.String("v1.12.6"),
+      			KubernetesVersion: pulumi.String("1.34.3"),
+      			AdminCidrs:        adminCidrs,
+      			Nodes: map[string]kubetier.TalosNodeArgs{
+      				"a": {Zone: pulumi.String("eu-west-1a")},
+      				"b": {Zone: pulumi.String("eu-west-1b")},
+      			},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		ctx.Export("kubeconfig", controlPlane.Kubeconfig)
+      		ctx.Export("talosconfig", controlPlane.Talosconfig)
+      		return nil
+      	})
+      }
+      ```
+      ```yaml
+      name: kubetier-controlplane
+      description: Two control-plane machines that keep their data in an etcd tier
+      runtime: yaml
+
+      resources:
+        network:
+          type: kubetier:Network
+          name: demo
+          properties:
+            zones: [eu-west-1a, eu-west-1b, eu-west-1c]
+        etcd:
+          type: kubetier:EtcdTier
+          name: demo
+          properties:
+            network: ${network.ref}
+            version: 3.6.14
+            adminCidrs: [203.0.113.0/24] # Must include the computer that runs Pulumi.
+            nodes:
+              a: {zone: eu-west-1a}
+              b: {zone: eu-west-1b}
+              c: {zone: eu-west-1c}
+        controlPlane:
+          type: kubetier:ControlPlane
+          name: demo
+          properties:
+            network: ${network.ref}
+            etcd: ${etcd.ref} # Without this, etcd runs on the control-plane machines.
+            talosVersion: v1.12.6
+            kubernetesVersion: 1.34.3
+            adminCidrs: [203.0.113.0/24]
+            nodes:
+              a: {zone: eu-west-1a}
+              b: {zone: eu-west-1b}
+
+      outputs:
+        kubeconfig: ${controlPlane.kubeconfig}
+        talosconfig: ${controlPlane.talosconfig}
+      ```
+      {{% /example %}}
+      {{% /examples %}}
     properties:
       awsClusterId:
         type: string
-        description: With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+        description: The cluster's ID in the tag kubernetes.io/cluster/ID, which the machine of every Node must have. It is empty unless aws.cloudController is on.
       awsPolicy:
         type: string
-        description: With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+        description: The IAM policy, in JSON, that the machines need if you give them an instanceProfile of your own. It is empty unless aws.cloudController is on.
       endpoint:
         type: string
         description: URL of the Kubernetes API, as in the kubeconfig.
       internalEndpoint:
         type: string
-        description: URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+        description: URL at which nodes reach the Kubernetes API. Its host name is in the private zone. It is also the issuer of service-account tokens.
       joinConfig:
         type: string
         description: A machine config for workers that you manage yourself.
         secret: true
       kubeconfig:
         type: string
-        description: An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+        description: An administrator's kubeconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
         secret: true
       machines:
         type: object
         additionalProperties:
           $ref: '#/types/kubetier:index:TalosMachine'
-        description: The machines, by name.
+        description: The machines, by their keys in nodes.
       ref:
         $ref: '#/types/kubetier:index:ClusterRef'
         description: The value to pass as `cluster` to a WorkerGroup.
         secret: true
       secrets:
         type: string
-        description: 'The cluster''s CAs and keys, in the form of talosctl''s secrets.yaml. Keep a copy: a backup is useless without them.'
+        description: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy, because you cannot rebuild the cluster from a backup without them.
         secret: true
       securityGroupId:
         type: string
         description: ID of the control-plane machines' security group.
       talosconfig:
         type: string
-        description: An administrator's talosconfig, renewed in the same way.
+        description: An administrator's talosconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
         secret: true
       workerSecurityGroupId:
         type: string
@@ -529,7 +697,7 @@ resources:
       access:
         $ref: '#/types/kubetier:index:Access'
         plain: true
-        description: Whether the load balancer and the machines get public addresses. It cannot change.
+        description: Whether the load balancer and the machines get public addresses. It cannot be changed later.
         default: public
       adminCidrs:
         type: array
@@ -550,7 +718,7 @@ resources:
       aws:
         $ref: '#/types/kubetier:index:AwsIntegration'
         plain: true
-        description: Load balancers and disks from AWS.
+        description: Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
       certSans:
         type: array
         items:
@@ -559,45 +727,45 @@ resources:
       cni:
         $ref: '#/types/kubetier:index:Cni'
         plain: true
-        description: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+        description: The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
         default: flannel
       configPatches:
         type: array
         items:
           type: string
-        description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+        description: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
       deadline:
         type: string
-        description: How long any one wait for a machine may take.
+        description: How long `pulumi up` waits for a machine at any one step before it gives up.
         default: 10m
       disk:
         $ref: '#/types/kubetier:index:Disk'
         description: The machines' disk.
       etcd:
         $ref: '#/types/kubetier:index:EtcdRef'
-        description: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        description: 'The ref of the EtcdTier that holds the cluster''s data. Without it, etcd is stacked: it runs on the control-plane machines.'
       etcdLinkImage:
         type: string
-        description: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+        description: Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
       eventsEtcd:
         $ref: '#/types/kubetier:index:EtcdRef'
-        description: A second tier, for Events alone. Its clientCa must be the main tier's.
+        description: The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
       extraManifests:
         type: array
         items:
           type: string
-        description: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+        description: URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
       image:
         type: string
-        description: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        description: ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
       inlineManifests:
         type: object
         additionalProperties:
           type: string
-        description: Manifests that Talos applies in the same way, as YAML by name.
+        description: Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
       instanceProfile:
         type: string
-        description: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+        description: Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
       instanceType:
         type: string
         description: EC2 instance type. A change replaces the machines, one at a time.
@@ -608,16 +776,16 @@ resources:
         default: true
       kubernetesVersion:
         type: string
-        description: Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+        description: Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
       name:
         type: string
-        description: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+        description: Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
       network:
         $ref: '#/types/kubetier:index:NetworkRef'
-        description: Where the machines go.
+        description: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
       nodeCidrMaskSize:
         type: integer
-        description: Prefix length of each node's part of podCidr. It cannot change.
+        description: Prefix length of each node's part of podCidr. It cannot be changed later.
         default: 24
       nodes:
         type: object
@@ -625,17 +793,17 @@ resources:
           $ref: '#/types/kubetier:index:TalosNode'
           plain: true
         plain: true
-        description: The machines, by name. The name is the identity.
+        description: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
       podCidr:
         type: string
-        description: Address range of pods. It cannot change.
+        description: Address range of pods. It cannot be changed later.
         default: 10.244.0.0/16
       publicDns:
         $ref: '#/types/kubetier:index:PublicDNS'
-        description: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+        description: A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
       secrets:
         type: string
-        description: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+        description: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
         secret: true
       securityGroupIds:
         type: array
@@ -644,11 +812,11 @@ resources:
         description: IDs of further security groups for the machines.
       serviceCidr:
         type: string
-        description: Address range of services, /12 or smaller. It cannot change.
+        description: Address range of services, which must be a /12 or smaller. It cannot be changed later.
         default: 10.96.0.0/12
       stickiness:
         type: boolean
-        description: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+        description: Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
         default: false
       tags:
         type: object
@@ -666,14 +834,136 @@ resources:
       - nodes
     isComponent: true
   kubetier:index:EtcdTier:
-    description: EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+    description: |-
+      EtcdTier is an etcd cluster on machines of its own. To grow, shrink, upgrade, heal or restore it, change its arguments as needed and run `pulumi up`.
+
+      {{% examples %}}
+      ## Example Usage
+
+      {{% example %}}
+      ### Three etcd members, one in each zone
+
+      ```typescript
+      import * as kubetier from "@kubetier/kubetier";
+
+      const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+      const etcd = new kubetier.EtcdTier("demo", {
+          network: network.ref,
+          version: "3.6.14",
+          adminCidrs: ["203.0.113.0/24"], // Must include the computer that runs Pulumi.
+          nodes: {
+              a: { zone: "eu-west-1a" },
+              b: { zone: "eu-west-1b" },
+              c: { zone: "eu-west-1c" },
+          },
+      });
+
+      // etcdctl takes these as --endpoints, --cacert, --cert and --key.
+      export const endpoints = etcd.endpoints;
+      export const caCert = etcd.caCert;
+      export const clientCert = etcd.clientCert;
+      export const clientKey = etcd.clientKey;
+      ```
+      ```python
+      import pulumi
+      import pulumi_kubetier as kubetier
+
+      network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+      etcd = kubetier.EtcdTier(
+          "demo",
+          network=network.ref,
+          version="3.6.14",
+          admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+          nodes={
+              "a": {"zone": "eu-west-1a"},
+              "b": {"zone": "eu-west-1b"},
+              "c": {"zone": "eu-west-1c"},
+          },
+      )
+
+      # etcdctl takes these as --endpoints, --cacert, --cert and --key.
+      pulumi.export("endpoints", etcd.endpoints)
+      pulumi.export("caCert", etcd.ca_cert)
+      pulumi.export("clientCert", etcd.client_cert)
+      pulumi.export("clientKey", etcd.client_key)
+      ```
+      ```go
+      package main
+
+      import (
+      	"github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+      	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+      )
+
+      func main() {
+      	pulumi.Run(func(ctx *pulumi.Context) error {
+      		network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+      			Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		etcd, err := kubetier.NewEtcdTier(ctx, "demo", &kubetier.EtcdTierArgs{
+      			Network:    network.Ref,
+      			Version:    pulumi.String("3.6.14"),
+      			AdminCidrs: pulumi.ToStringArray([]string{"203.0.113.0/24"}), // Must include the computer that runs Pulumi.
+      			Nodes: map[string]kubetier.EtcdNodeArgs{
+      				"a": {Zone: pulumi.String("eu-west-1a")},
+      				"b": {Zone: pulumi.String("eu-west-1b")},
+      				"c": {Zone: pulumi.String("eu-west-1c")},
+      			},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		// etcdctl takes these as --endpoints, --cacert, --cert and --key.
+      		ctx.Export("endpoints", etcd.Endpoints)
+      		ctx.Export("caCert", etcd.CaCert)
+      		ctx.Export("clientCert", etcd.ClientCert)
+      		ctx.Export("clientKey", etcd.ClientKey)
+      		return nil
+      	})
+      }
+      ```
+      ```yaml
+      name: kubetier-etcdtier
+      description: Three etcd members, one in each zone
+      runtime: yaml
+
+      resources:
+        network:
+          type: kubetier:Network
+          name: demo
+          properties:
+            zones: [eu-west-1a, eu-west-1b, eu-west-1c]
+        etcd:
+          type: kubetier:EtcdTier
+          name: demo
+          properties:
+            network: ${network.ref}
+            version: 3.6.14
+            adminCidrs: [203.0.113.0/24] # Must include the computer that runs Pulumi.
+            nodes:
+              a: {zone: eu-west-1a}
+              b: {zone: eu-west-1b}
+              c: {zone: eu-west-1c}
+
+      # etcdctl takes these as --endpoints, --cacert, --cert and --key.
+      outputs:
+        endpoints: ${etcd.endpoints}
+        caCert: ${etcd.caCert}
+        clientCert: ${etcd.clientCert}
+        clientKey: ${etcd.clientKey}
+      ```
+      {{% /example %}}
+      {{% /examples %}}
     properties:
       backupLocation:
         type: string
-        description: The S3 folder that holds the snapshots, or nothing when backups are off.
+        description: URL of the S3 folder that holds the snapshots. It is empty when backups are off.
       caCert:
         type: string
-        description: Certificate of the CA that clients verify members with, in PEM.
+        description: Certificate of the CA with which clients verify the members, in PEM.
       caExpires:
         type: string
         description: When the CAs expire.
@@ -685,7 +975,7 @@ resources:
         description: When the client certificate expires.
       clientKey:
         type: string
-        description: Key of that certificate, in PEM.
+        description: Private key of clientCert, in PEM.
         secret: true
       clusterId:
         type: string
@@ -702,12 +992,12 @@ resources:
         type: array
         items:
           type: string
-        description: Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+        description: Client URLs for use inside the VPC. They never change. Give a client all of them, so that it can reach a member even while members are being replaced.
       members:
         type: object
         additionalProperties:
           $ref: '#/types/kubetier:index:EtcdMember'
-        description: The members, by key.
+        description: The members, by their keys in nodes.
       ref:
         $ref: '#/types/kubetier:index:EtcdRef'
         description: The value to pass as `etcd` to a ControlPlane.
@@ -734,30 +1024,30 @@ resources:
       access:
         $ref: '#/types/kubetier:index:Access'
         plain: true
-        description: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+        description: Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
         default: public
       adminCidrs:
         type: array
         items:
           type: string
-        description: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+        description: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
       alarms:
         $ref: '#/types/kubetier:index:EtcdAlarms'
-        description: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+        description: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
       archive:
         $ref: '#/types/kubetier:index:EtcdArchive'
-        description: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+        description: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
       backups:
         $ref: '#/types/kubetier:index:EtcdBackups'
         plain: true
-        description: Snapshots to S3. They are on unless turned off here.
+        description: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
       certificateDays:
         type: integer
-        description: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+        description: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
         default: 1825
       clientCa:
         $ref: '#/types/kubetier:index:CertificateAuthority'
-        description: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+        description: The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
       clientCidrs:
         type: array
         items:
@@ -769,22 +1059,22 @@ resources:
         default: 15m
       defragmentMib:
         type: integer
-        description: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+        description: A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
         default: 100
       disk:
         $ref: '#/types/kubetier:index:Disk'
-        description: The disk, which holds the data.
+        description: Each machine's disk, which holds etcd's data.
       extraArgs:
         type: object
         additionalProperties:
           type: string
-        description: etcd's tuning flags, such as election-timeout, without dashes in front.
+        description: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
       image:
         type: string
-        description: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+        description: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
       instanceType:
         type: string
-        description: EC2 instance type. A Graviton type runs arm64.
+        description: EC2 instance type. With a Graviton type, the machines run arm64.
         default: m7i.large
       loadBalancer:
         type: boolean
@@ -796,30 +1086,30 @@ resources:
       move:
         $ref: '#/types/kubetier:index:Move'
         plain: true
-        description: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+        description: Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
       name:
         type: string
-        description: 'Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource''s name.'
+        description: Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
       network:
         $ref: '#/types/kubetier:index:NetworkRef'
-        description: Where the machines go.
+        description: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
       nodes:
         type: object
         additionalProperties:
           $ref: '#/types/kubetier:index:EtcdNode'
           plain: true
         plain: true
-        description: The members, by a name of your choice. Use 1, 3, 5 or 7.
+        description: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
       quotaMib:
         type: integer
-        description: Size in MiB at which the database refuses writes. Raising it brings a full database back.
+        description: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
         default: 2048
       restoreFrom:
         type: string
-        description: 'Replaces all data, once for each new value: latest, a snapshot''s name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.'
+        description: 'Restores the tier, which replaces all of its data. The value is `latest`, a snapshot''s name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.'
       retrySpread:
         type: string
-        description: The longest pause between two tries. Each pause is random, from half of it up.
+        description: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         default: 200ms
       tags:
         type: object
@@ -836,7 +1126,81 @@ resources:
       - adminCidrs
     isComponent: true
   kubetier:index:Network:
-    description: Network is a VPC with public and private subnets, NAT and a private DNS zone.
+    description: |-
+      Network is a VPC with public and private subnets, NAT and a private DNS zone.
+
+      {{% examples %}}
+      ## Example Usage
+
+      {{% example %}}
+      ### A VPC in three zones, with a NAT gateway in each
+
+      ```typescript
+      import * as kubetier from "@kubetier/kubetier";
+
+      const network = new kubetier.Network("demo", {
+          cidr: "10.20.0.0/16",
+          zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"],
+          nat: "perZone",
+      });
+
+      export const vpcId = network.vpcId;
+      ```
+      ```python
+      import pulumi
+      import pulumi_kubetier as kubetier
+
+      network = kubetier.Network(
+          "demo",
+          cidr="10.20.0.0/16",
+          zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"],
+          nat=kubetier.Nat.PER_ZONE,
+      )
+
+      pulumi.export("vpcId", network.vpc_id)
+      ```
+      ```go
+      package main
+
+      import (
+      	"github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+      	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+      )
+
+      func main() {
+      	pulumi.Run(func(ctx *pulumi.Context) error {
+      		network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+      			Cidr:  pulumi.String("10.20.0.0/16"),
+      			Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+      			Nat:   new(kubetier.NatPerZone),
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		ctx.Export("vpcId", network.VpcId)
+      		return nil
+      	})
+      }
+      ```
+      ```yaml
+      name: kubetier-network
+      description: A VPC in three zones, with a NAT gateway in each
+      runtime: yaml
+
+      resources:
+        network:
+          type: kubetier:Network
+          name: demo
+          properties:
+            cidr: 10.20.0.0/16
+            zones: [eu-west-1a, eu-west-1b, eu-west-1c]
+            nat: perZone
+
+      outputs:
+        vpcId: ${network.vpcId}
+      ```
+      {{% /example %}}
+      {{% /examples %}}
     properties:
       privateSubnetIds:
         type: object
@@ -876,7 +1240,7 @@ resources:
       nat:
         $ref: '#/types/kubetier:index:Nat'
         plain: true
-        description: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+        description: Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
         default: single
       tags:
         type: object
@@ -889,26 +1253,196 @@ resources:
           type: string
           plain: true
         plain: true
-        description: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+        description: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
     requiredInputs:
       - zones
     isComponent: true
   kubetier:index:WorkerGroup:
-    description: WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+    description: |-
+      WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+
+      {{% examples %}}
+      ## Example Usage
+
+      {{% example %}}
+      ### Two named workers, and a pool of spot instances for batch jobs
+
+      ```typescript
+      import * as kubetier from "@kubetier/kubetier";
+
+      const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+      const controlPlane = new kubetier.ControlPlane("demo", {
+          network: network.ref,
+          talosVersion: "v1.12.6",
+          kubernetesVersion: "1.34.3",
+          adminCidrs: ["203.0.113.0/24"], // Must include the computer that runs Pulumi.
+          aws: { cloudController: true }, // A pool needs it, to delete the Nodes of terminated machines.
+          nodes: {
+              a: { zone: "eu-west-1a" },
+          },
+      });
+
+      new kubetier.WorkerGroup("general", {
+          cluster: controlPlane.ref,
+          instanceType: "m7i.xlarge",
+          nodes: {
+              a: { zone: "eu-west-1a" },
+              b: { zone: "eu-west-1b" },
+          },
+      });
+      new kubetier.WorkerGroup("batch", {
+          cluster: controlPlane.ref,
+          pool: { minSize: 1, maxSize: 10, spot: true },
+          taints: ["workload=batch:NoSchedule"],
+      });
+
+      export const kubeconfig = controlPlane.kubeconfig;
+      ```
+      ```python
+      import pulumi
+      import pulumi_kubetier as kubetier
+
+      network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+      control_plane = kubetier.ControlPlane(
+          "demo",
+          network=network.ref,
+          talos_version="v1.12.6",
+          kubernetes_version="1.34.3",
+          admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+          aws={"cloud_controller": True},  # A pool needs it, to delete the Nodes of terminated machines.
+          nodes={
+              "a": {"zone": "eu-west-1a"},
+          },
+      )
+
+      kubetier.WorkerGroup(
+          "general",
+          cluster=control_plane.ref,
+          instance_type="m7i.xlarge",
+          nodes={
+              "a": {"zone": "eu-west-1a"},
+              "b": {"zone": "eu-west-1b"},
+          },
+      )
+      kubetier.WorkerGroup(
+          "batch",
+          cluster=control_plane.ref,
+          pool={"min_size": 1, "max_size": 10, "spot": True},
+          taints=["workload=batch:NoSchedule"],
+      )
+
+      pulumi.export("kubeconfig", control_plane.kubeconfig)
+      ```
+      ```go
+      package main
+
+      import (
+      	"github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+      	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+      )
+
+      func main() {
+      	pulumi.Run(func(ctx *pulumi.Context) error {
+      		network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+      			Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		controlPlane, err := kubetier.NewControlPlane(ctx, "demo", &kubetier.ControlPlaneArgs{
+      			Network:           network.Ref,
+      			TalosVersion:      pulumi.String("v1.12.6"),
+      			KubernetesVersion: pulumi.String("1.34.3"),
+      			AdminCidrs:        pulumi.ToStringArray([]string{"203.0.113.0/24"}),         // Must include the computer that runs Pulumi.
+      			Aws:               &kubetier.AwsIntegrationArgs{CloudController: new(true)}, // A pool needs it, to delete the Nodes of terminated machines.
+      			Nodes: map[string]kubetier.TalosNodeArgs{
+      				"a": {Zone: pulumi.String("eu-west-1a")},
+      			},
+      		})
+      		if err != nil {
+      			return err
+      		}
+
+      		_, err = kubetier.NewWorkerGroup(ctx, "general", &kubetier.WorkerGroupArgs{
+      			Cluster:      controlPlane.Ref,
+      			InstanceType: pulumi.String("m7i.xlarge"),
+      			Nodes: map[string]kubetier.TalosNodeArgs{
+      				"a": {Zone: pulumi.String("eu-west-1a")},
+      				"b": {Zone: pulumi.String("eu-west-1b")},
+      			},
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		_, err = kubetier.NewWorkerGroup(ctx, "batch", &kubetier.WorkerGroupArgs{
+      			Cluster: controlPlane.Ref,
+      			Pool:    &kubetier.PoolArgs{MinSize: pulumi.Int(1), MaxSize: pulumi.Int(10), Spot: pulumi.Bool(true)},
+      			Taints:  pulumi.ToStringArray([]string{"workload=batch:NoSchedule"}),
+      		})
+      		if err != nil {
+      			return err
+      		}
+      		ctx.Export("kubeconfig", controlPlane.Kubeconfig)
+      		return nil
+      	})
+      }
+      ```
+      ```yaml
+      name: kubetier-workergroup
+      description: Two named workers, and a pool of spot instances for batch jobs
+      runtime: yaml
+
+      resources:
+        network:
+          type: kubetier:Network
+          name: demo
+          properties:
+            zones: [eu-west-1a, eu-west-1b, eu-west-1c]
+        controlPlane:
+          type: kubetier:ControlPlane
+          name: demo
+          properties:
+            network: ${network.ref}
+            talosVersion: v1.12.6
+            kubernetesVersion: 1.34.3
+            adminCidrs: [203.0.113.0/24] # Must include the computer that runs Pulumi.
+            aws: {cloudController: true} # A pool needs it, to delete the Nodes of terminated machines.
+            nodes:
+              a: {zone: eu-west-1a}
+        general:
+          type: kubetier:WorkerGroup
+          properties:
+            cluster: ${controlPlane.ref}
+            instanceType: m7i.xlarge
+            nodes:
+              a: {zone: eu-west-1a}
+              b: {zone: eu-west-1b}
+        batch:
+          type: kubetier:WorkerGroup
+          properties:
+            cluster: ${controlPlane.ref}
+            pool: {minSize: 1, maxSize: 10, spot: true}
+            taints: ["workload=batch:NoSchedule"]
+
+      outputs:
+        kubeconfig: ${controlPlane.kubeconfig}
+      ```
+      {{% /example %}}
+      {{% /examples %}}
     properties:
       machines:
         type: object
         additionalProperties:
           $ref: '#/types/kubetier:index:TalosMachine'
-        description: The machines, by name.
+        description: The machines, by their keys in nodes. It is empty for a pool.
       nodeNames:
         type: object
         additionalProperties:
           type: string
-        description: The names of their Kubernetes Nodes, by name.
+        description: The names of the machines' Kubernetes Nodes, by their keys in nodes. It is empty for a pool.
       poolName:
         type: string
-        description: Name of a pool's Auto Scaling group. A pool lists no machines.
+        description: Name of the Auto Scaling group, if the group is a pool.
     type: object
     required:
       - machines
@@ -917,13 +1451,13 @@ resources:
     inputProperties:
       cluster:
         $ref: '#/types/kubetier:index:ClusterRef'
-        description: The cluster to join.
+        description: The ref of the ControlPlane that the workers join.
         secret: true
       configPatches:
         type: array
         items:
           type: string
-        description: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        description: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
       deadline:
         type: string
         description: How long a new worker may take to join.
@@ -933,20 +1467,20 @@ resources:
         description: The machines' disk.
       drain:
         $ref: '#/types/kubetier:index:Drain'
-        description: How workers leave.
+        description: How workers are drained before they are terminated.
       image:
         type: string
-        description: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        description: ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
       instanceProfile:
         type: string
         description: Name of an IAM instance profile for the machines. By default they have none.
       instanceType:
         type: string
-        description: EC2 instance type, amd64 or arm64.
+        description: EC2 instance type. Its architecture may be amd64 or arm64.
         default: m7i.large
       kubernetesVersion:
         type: string
-        description: The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+        description: Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
       labels:
         type: object
         additionalProperties:
@@ -961,10 +1495,10 @@ resources:
           $ref: '#/types/kubetier:index:TalosNode'
           plain: true
         plain: true
-        description: The machines, by name. The name is the identity.
+        description: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
       pool:
         $ref: '#/types/kubetier:index:Pool'
-        description: An Auto Scaling group, in place of nodes.
+        description: Makes the group an Auto Scaling group. Set it in place of nodes.
       securityGroupIds:
         type: array
         items:
@@ -982,7 +1516,7 @@ resources:
         description: Node taints, each as key=value:Effect or key:Effect.
       talosVersion:
         type: string
-        description: Talos release. The default is the control plane's; set it to upgrade this group at another time.
+        description: Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
     requiredInputs:
       - cluster
     isComponent: true

@@ -1,57 +1,64 @@
 package components
 
 import (
+	"cmp"
+
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/kubetier/pulumi-kubetier/internal/declare/controlplane"
+	"github.com/kubetier/pulumi-kubetier/internal/declare/etcd"
+	"github.com/kubetier/pulumi-kubetier/internal/declare/talos"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 )
 
 // ControlPlaneArgs are the inputs of a ControlPlane.
 type ControlPlaneArgs struct {
-	// Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+	// Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
 	Name pulumi.StringInput `pulumi:"name,optional"`
 	// Talos release, such as v1.12.6. A change replaces the machines, one at a time.
 	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
-	// Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+	// Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
 	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
-	// Whether the load balancer and the machines get public addresses. It cannot change.
+	// Whether the load balancer and the machines get public addresses. It cannot be changed later.
 	Access string `pulumi:"access,optional" default:"public" enum:"Access:public,private"`
 	// Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput `pulumi:"adminCidrs"`
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network *NetworkRef `pulumi:"network"`
-	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+	// The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
 	Etcd *EtcdRef `pulumi:"etcd,optional"`
-	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	// The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
 	EventsEtcd *EtcdRef `pulumi:"eventsEtcd,optional"`
-	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the
-	// official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	// Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2.
+	// The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
 	EtcdLinkImage pulumi.StringInput `pulumi:"etcdLinkImage,optional"`
-	// The machines, by name. The name is the identity.
+	// The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
 
 	// EC2 instance type. A change replaces the machines, one at a time.
 	InstanceType pulumi.StringInput `pulumi:"instanceType,optional" default:"m7i.large"`
 	// The machines' disk.
 	Disk *Disk `pulumi:"disk,optional"`
-	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+	// ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
 	Image pulumi.StringInput `pulumi:"image,optional"`
-	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+	// Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is
+	// made for them.
 	InstanceProfile pulumi.StringInput `pulumi:"instanceProfile,optional"`
 	// IDs of further security groups for the machines.
 	SecurityGroupIDs pulumi.StringArrayInput `pulumi:"securityGroupIds,optional"`
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
 
-	// Address range of pods. It cannot change.
+	// Address range of pods. It cannot be changed later.
 	PodCidr pulumi.StringInput `pulumi:"podCidr,optional" default:"10.244.0.0/16"`
-	// Address range of services, /12 or smaller. It cannot change.
+	// Address range of services, which must be a /12 or smaller. It cannot be changed later.
 	ServiceCidr pulumi.StringInput `pulumi:"serviceCidr,optional" default:"10.96.0.0/12"`
 	// Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
 	AllocateNodeCidrs pulumi.BoolInput `pulumi:"allocateNodeCidrs,optional" default:"true"`
-	// Prefix length of each node's part of podCidr. It cannot change.
+	// Prefix length of each node's part of podCidr. It cannot be changed later.
 	NodeCidrMaskSize pulumi.IntInput `pulumi:"nodeCidrMaskSize,optional" default:"24"`
-	// The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+	// The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not
+	// wait for Nodes to be Ready.
 	Cni string `pulumi:"cni,optional" default:"flannel" enum:"Cni:flannel,none"`
 	// Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
 	KubeProxy pulumi.BoolInput `pulumi:"kubeProxy,optional" default:"true"`
@@ -60,42 +67,28 @@ type ControlPlaneArgs struct {
 
 	// Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
 	CertSans pulumi.StringArrayInput `pulumi:"certSans,optional"`
-	// A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+	// A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
 	PublicDNS *PublicDNS `pulumi:"publicDns,optional"`
-	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers
-	// behind one NAT gateway have one address, and so share a server.
+	// Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers
+	// behind one NAT gateway have the same address, so they share one API server.
 	Stickiness pulumi.BoolInput `pulumi:"stickiness,optional" default:"false"`
 
-	// Load balancers and disks from AWS.
+	// Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
 	Aws *AwsIntegration `pulumi:"aws,optional"`
 	// Admission plugins to turn on, turn off and configure.
 	AdmissionPlugins *AdmissionPlugins `pulumi:"admissionPlugins,optional"`
-	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+	// URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
 	ExtraManifests pulumi.StringArrayInput `pulumi:"extraManifests,optional"`
-	// Manifests that Talos applies in the same way, as YAML by name.
+	// Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never
+	// updates or deletes one.
 	InlineManifests pulumi.StringMapInput `pulumi:"inlineManifests,optional"`
-	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+	// Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one
+	// node at a time.
 	ConfigPatches pulumi.StringArrayInput `pulumi:"configPatches,optional" document:"true"`
-	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
 	Secrets pulumi.StringInput `pulumi:"secrets,optional" secret:"true"`
-	// How long any one wait for a machine may take.
+	// How long `pulumi up` waits for a machine at any one step before it gives up.
 	Deadline pulumi.StringInput `pulumi:"deadline,optional" default:"10m"`
-}
-
-// TalosNode is one control-plane machine or worker. Its settings override its group's.
-type TalosNode struct {
-	// Availability zone, such as eu-west-1a.
-	Zone pulumi.StringInput `pulumi:"zone"`
-	// EC2 instance type.
-	InstanceType pulumi.StringInput `pulumi:"instanceType,optional"`
-	// The machine's disk.
-	Disk *Disk `pulumi:"disk,optional"`
-	// ID of an AMI.
-	Image pulumi.StringInput `pulumi:"image,optional"`
-	// Tags on top of the group's.
-	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
-	// Talos config patches, applied after the group's.
-	ConfigPatches pulumi.StringArrayInput `pulumi:"configPatches,optional" document:"true"`
 }
 
 // PublicDNS is a DNS record in a Route53 zone of yours.
@@ -116,44 +109,67 @@ type AdmissionPlugins struct {
 	Configuration pulumi.MapInput `pulumi:"configuration,optional"`
 }
 
-// ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
-type ClusterRef struct {
-	// Name of the cluster.
-	Name pulumi.StringInput `pulumi:"name"`
-	// The control plane's Talos release.
-	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
-	// The control plane's Kubernetes release.
-	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
-	// The cluster's network.
-	Network *NetworkRef `pulumi:"network"`
-	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
-	WorkerSecurityGroupID pulumi.StringInput `pulumi:"workerSecurityGroupId"`
-	// A worker's machine config.
-	JoinConfig pulumi.StringInput `pulumi:"joinConfig" secret:"true"`
-	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
-	Server pulumi.StringInput `pulumi:"server"`
-	// Certificate of the Kubernetes CA, in PEM.
-	CaCert pulumi.StringInput `pulumi:"caCert"`
-	// A client certificate that may label, drain and delete Nodes, in PEM.
-	ClientCert pulumi.StringInput `pulumi:"clientCert"`
-	// Its key, in PEM.
-	ClientKey pulumi.StringInput `pulumi:"clientKey" secret:"true"`
-	// Certificate of the Talos CA, in PEM.
-	TalosCaCert pulumi.StringInput `pulumi:"talosCaCert,optional"`
-	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
-	TalosClientCert pulumi.StringInput `pulumi:"talosClientCert,optional"`
-	// Its key, in PEM.
-	TalosClientKey pulumi.StringInput `pulumi:"talosClientKey,optional" secret:"true"`
-	// The cluster's name in AWS tags, if it runs the cloud controller.
-	AwsClusterID pulumi.StringInput `pulumi:"awsClusterId,optional"`
-	// URN of a resource that is deleted only with the whole cluster.
-	Anchor pulumi.StringInput `pulumi:"anchor"`
+// AwsIntegration lets a cluster make load balancers and disks in AWS.
+type AwsIntegration struct {
+	// Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all
+	// Talos machines.
+	CloudController bool `pulumi:"cloudController,optional"`
+	// Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
+	Volumes bool `pulumi:"volumes,optional"`
+	// Whether gp3 is the default StorageClass.
+	DefaultStorageClass pulumi.BoolInput `pulumi:"defaultStorageClass,optional" default:"true"`
+	// Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
+	Images pulumi.StringMapInput `pulumi:"images,optional"`
 }
 
-// Output returns the value to export from a stack; ReadClusterRef reads it back.
-func (c *ClusterRef) Output(ctx *pulumi.Context) pulumi.MapOutput { return inputs.Pack(ctx, c) }
-
-// ReadClusterRef reads a ClusterRef that another stack exported.
-func ReadClusterRef(ctx *pulumi.Context, exported pulumi.Input) (*ClusterRef, error) {
-	return readRef[ClusterRef](ctx, "ClusterRef", exported)
+func (args *ControlPlaneArgs) spec(r *inputs.Reader, name string) *controlplane.Spec {
+	args = inputs.Prepare(r, args)
+	group := TalosNode{InstanceType: args.InstanceType, Disk: args.Disk, Image: args.Image, Tags: args.Tags, ConfigPatches: args.ConfigPatches}
+	dns, integration := cmp.Or(args.PublicDNS, &PublicDNS{}), cmp.Or(args.Aws, &AwsIntegration{})
+	spec := &controlplane.Spec{
+		Fleet: talos.Fleet{
+			TalosVersion:    r.String("talosVersion", args.TalosVersion),
+			Network:         args.Network.internal(),
+			InstanceProfile: args.InstanceProfile,
+			ExtraGroups:     r.Strings("securityGroupIds", args.SecurityGroupIDs),
+		},
+		ClusterName:       r.String("name", args.Name).Default(name),
+		KubernetesVersion: r.String("kubernetesVersion", args.KubernetesVersion),
+		Access:            args.Access,
+		AdminCIDRs:        r.Strings("adminCidrs", args.AdminCidrs),
+		Secrets:           r.Text("secrets", args.Secrets),
+		Deadline:          r.String("deadline", args.Deadline),
+		Group:             group.spec(r, ""),
+		Nodes:             nodeSpecs(r, args.Nodes, TalosNode.spec),
+		AllowScheduling:   r.Bool("allowScheduling", args.AllowScheduling),
+		Etcd:              (*etcd.Ref)(args.Etcd),
+		EventsEtcd:        (*etcd.Ref)(args.EventsEtcd),
+		EtcdLinkImage:     r.String("etcdLinkImage", args.EtcdLinkImage),
+		PodCIDR:           r.String("podCidr", args.PodCidr),
+		ServiceCIDR:       r.String("serviceCidr", args.ServiceCidr),
+		NodeCIDRMaskSize:  r.Int("nodeCidrMaskSize", args.NodeCidrMaskSize),
+		AllocateNodeCIDRs: r.Bool("allocateNodeCidrs", args.AllocateNodeCidrs),
+		KubeProxy:         r.Bool("kubeProxy", args.KubeProxy),
+		CNI:               args.Cni,
+		CertSANs:          r.Strings("certSans", args.CertSans),
+		PublicZoneID:      dns.ZoneID,
+		PublicName:        r.String("publicDns.name", dns.Name),
+		Sticky:            r.Bool("stickiness", args.Stickiness),
+		AWS: controlplane.AWSSpec{
+			CloudController:     integration.CloudController,
+			Volumes:             integration.Volumes,
+			DefaultStorageClass: r.Bool("aws.defaultStorageClass", integration.DefaultStorageClass),
+			Images:              r.StringMap("aws.images", integration.Images),
+		},
+		ExtraManifests:  r.Strings("extraManifests", args.ExtraManifests),
+		InlineManifests: r.StringMap("inlineManifests", args.InlineManifests),
+	}
+	if plugins := args.AdmissionPlugins; plugins != nil {
+		spec.Admission = &controlplane.AdmissionSpec{
+			Enable:        r.Strings("admissionPlugins.enable", plugins.Enable),
+			Disable:       r.Strings("admissionPlugins.disable", plugins.Disable),
+			Configuration: r.Map("admissionPlugins.configuration", plugins.Configuration),
+		}
+	}
+	return spec
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/components"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
 )
 
 // talosMocks records what a cluster registers.

@@ -1,34 +1,45 @@
 package components
 
-import "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+import (
+	"cmp"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/declare/etcd"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+)
 
 // EtcdTierArgs are the inputs of an EtcdTier.
 type EtcdTierArgs struct {
-	// Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
+	// Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's
+	// name.
 	Name pulumi.StringInput `pulumi:"name,optional"`
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network *NetworkRef `pulumi:"network"`
 	// etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
 	Version pulumi.StringInput `pulumi:"version"`
-	// The members, by a name of your choice. Use 1, 3, 5 or 7.
+	// The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
 	Nodes map[string]EtcdNode `pulumi:"nodes"`
-	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput `pulumi:"adminCidrs"`
-	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to
+	// the VPC or a proxy.
 	Access string `pulumi:"access,optional" default:"public" enum:"Access:public,private"`
-	// EC2 instance type. A Graviton type runs arm64.
+	// EC2 instance type. With a Graviton type, the machines run arm64.
 	InstanceType pulumi.StringInput `pulumi:"instanceType,optional" default:"m7i.large"`
-	// The disk, which holds the data.
+	// Each machine's disk, which holds etcd's data.
 	Disk *Disk `pulumi:"disk,optional"`
-	// ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced
+	// when a newer one appears.
 	Image pulumi.StringInput `pulumi:"image,optional"`
-	// Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive *EtcdArchive `pulumi:"archive,optional"`
-	// etcd's tuning flags, such as election-timeout, without dashes in front.
+	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
 	ExtraArgs pulumi.StringMapInput `pulumi:"extraArgs,optional"`
-	// Size in MiB at which the database refuses writes. Raising it brings a full database back.
+	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib pulumi.IntInput `pulumi:"quotaMib,optional" default:"2048"`
-	// A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+	// A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to
+	// turn defragmentation off.
 	DefragmentMib pulumi.IntInput `pulumi:"defragmentMib,optional" default:"100"`
 	// Whether to put an internal network load balancer in front of the members.
 	LoadBalancer bool `pulumi:"loadBalancer,optional"`
@@ -36,21 +47,26 @@ type EtcdTierArgs struct {
 	ClientCidrs pulumi.StringArrayInput `pulumi:"clientCidrs,optional"`
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupID pulumi.StringInput `pulumi:"monitoringSecurityGroupId,optional"`
-	// Snapshots to S3. They are on unless turned off here.
+	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
 	Backups *EtcdBackups `pulumi:"backups,optional"`
-	// Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
+	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as
+	// `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add
+	// a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringInput `pulumi:"restoreFrom,optional"`
-	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	// Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`,
+	// it moves back to them. Either move replaces the control-plane machines.
 	Move string `pulumi:"move,optional" enum:"Move:in,out"`
-	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	// The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the
+	// main tier's client CA.
 	ClientCa *CertificateAuthority `pulumi:"clientCa,optional"`
-	// CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no
+	// alarms.
 	Alarms *EtcdAlarms `pulumi:"alarms,optional"`
-	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays pulumi.IntInput `pulumi:"certificateDays,optional" default:"1825"`
 	// How long one membership change may take, including the boot of its machine.
 	Deadline pulumi.StringInput `pulumi:"deadline,optional" default:"15m"`
-	// The longest pause between two tries. Each pause is random, from half of it up.
+	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread pulumi.StringInput `pulumi:"retrySpread,optional" default:"200ms"`
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
@@ -66,15 +82,15 @@ type EtcdNode struct {
 	Disk *Disk `pulumi:"disk,optional"`
 	// Overrides the tier's image.
 	Image pulumi.StringInput `pulumi:"image,optional"`
-	// Tags for this machine, over the tier's.
+	// Tags for this machine, which are added to the tier's and override them.
 	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
 }
 
-// CertificateAuthority is a CA that you supply. It cannot change.
+// CertificateAuthority is a CA that you supply. It cannot be changed later.
 type CertificateAuthority struct {
-	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	// The CA's certificate in PEM, such as another tier's ref.clientCaCert.
 	Cert pulumi.StringInput `pulumi:"cert"`
-	// Its key in PEM, such as another tier's ref.clientCaKey.
+	// The CA's private key in PEM, such as another tier's ref.clientCaKey.
 	Key pulumi.StringInput `pulumi:"key" secret:"true"`
 }
 
@@ -82,21 +98,22 @@ type CertificateAuthority struct {
 type EtcdArchive struct {
 	// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
 	URL pulumi.StringInput `pulumi:"url,optional"`
-	// SHA-256 of the archive by architecture, amd64 or arm64.
+	// SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
 	Sha256 pulumi.StringMapInput `pulumi:"sha256,optional"`
 }
 
 // EtcdBackups says how snapshots are taken and kept.
 type EtcdBackups struct {
-	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted
+	// only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled bool `pulumi:"disabled,optional"`
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringInput `pulumi:"bucket,optional"`
 	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
 	KmsKeyArn pulumi.StringInput `pulumi:"kmsKeyArn,optional"`
-	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
 	ProceedOnFailure pulumi.BoolInput `pulumi:"proceedOnFailure,optional" default:"false"`
-	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy bool `pulumi:"deleteOnDestroy,optional"`
 	// Time between snapshots.
 	Interval pulumi.StringInput `pulumi:"interval,optional" default:"5m"`
@@ -106,12 +123,69 @@ type EtcdBackups struct {
 	KeepHourly pulumi.IntInput `pulumi:"keepHourly,optional" default:"24"`
 	// For how many days to keep each day's last snapshot.
 	KeepDaily pulumi.IntInput `pulumi:"keepDaily,optional" default:"30"`
-	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays pulumi.IntInput `pulumi:"undeleteDays,optional" default:"7"`
 }
 
-// EtcdAlarms says whom the alarms tell.
+// EtcdAlarms holds the settings of the tier's CloudWatch alarms.
 type EtcdAlarms struct {
 	// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
 	Actions pulumi.StringArrayInput `pulumi:"actions,optional"`
+}
+
+func (args *EtcdTierArgs) spec(r *inputs.Reader, name string) *etcd.Spec {
+	args = inputs.Prepare(r, args)
+	archive := cmp.Or(args.Archive, &EtcdArchive{})
+	spec := &etcd.Spec{
+		TierName:        r.String("name", args.Name).Default(name),
+		Network:         args.Network.internal(),
+		Access:          args.Access,
+		Balanced:        args.LoadBalancer,
+		AdminCidrs:      r.Strings("adminCidrs", args.AdminCidrs),
+		ClientCidrs:     r.Strings("clientCidrs", args.ClientCidrs),
+		MonitoringGroup: r.String("monitoringSecurityGroupId", args.MonitoringSecurityGroupID),
+		Group:           EtcdNode{InstanceType: args.InstanceType, Disk: args.Disk, Image: args.Image, Tags: args.Tags}.spec(r, ""),
+		Nodes:           nodeSpecs(r, args.Nodes, EtcdNode.spec),
+		Version:         r.String("version", args.Version),
+		ArchiveURL:      r.String("archive.url", archive.URL),
+		Checksums:       r.StringMap("archive.sha256", archive.Sha256),
+		ExtraArgs:       r.StringMap("extraArgs", args.ExtraArgs),
+		QuotaMib:        r.Int("quotaMib", args.QuotaMib),
+		DefragmentMib:   r.Int("defragmentMib", args.DefragmentMib),
+		CertificateDays: r.Int("certificateDays", args.CertificateDays),
+		Deadline:        r.String("deadline", args.Deadline),
+		RetrySpread:     r.String("retrySpread", args.RetrySpread),
+		Backups:         args.Backups.spec(r),
+		RestoreFrom:     r.String("restoreFrom", args.RestoreFrom),
+		Move:            args.Move,
+		Alarms:          (*etcd.AlarmSpec)(args.Alarms),
+	}
+	if ca := args.ClientCa; ca != nil {
+		spec.ClientCA = &etcd.SuppliedCA{Cert: r.Text("clientCa.cert", ca.Cert), Key: r.Text("clientCa.key", ca.Key)}
+	}
+	return spec
+}
+
+func (n EtcdNode) spec(r *inputs.Reader, prefix string) etcd.NodeSpec {
+	return etcd.NodeSpec{
+		HardwareSpec: hardwareSpec(r, prefix, n.InstanceType, n.Disk, n.Tags),
+		Zone:         r.String(prefix+"zone", n.Zone),
+		Image:        r.String(prefix+"image", n.Image),
+	}
+}
+
+func (args *EtcdBackups) spec(r *inputs.Reader) etcd.BackupSpec {
+	args = inputs.OrDefaults(r, args)
+	return etcd.BackupSpec{
+		Enabled:          !args.Disabled,
+		DeleteOnDestroy:  args.DeleteOnDestroy,
+		ProceedOnFailure: r.Bool("backups.proceedOnFailure", args.ProceedOnFailure),
+		Bucket:           r.String("backups.bucket", args.Bucket),
+		KMSKey:           r.String("backups.kmsKeyArn", args.KmsKeyArn),
+		Interval:         r.String("backups.interval", args.Interval),
+		KeepRecent:       r.Int("backups.keepRecent", args.KeepRecent),
+		KeepHourly:       r.Int("backups.keepHourly", args.KeepHourly),
+		KeepDaily:        r.Int("backups.keepDaily", args.KeepDaily),
+		UndeleteDays:     r.Int("backups.undeleteDays", args.UndeleteDays),
+	}
 }

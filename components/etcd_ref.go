@@ -1,25 +1,26 @@
 package components
 
 import (
-	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 )
 
-// EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+// EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 type EtcdRef struct {
-	// etcd's cluster ID. Whatever uses it waits until every member votes.
+	// etcd's cluster ID. A resource that uses it waits until every member votes.
 	ClusterID pulumi.StringInput `pulumi:"clusterId"`
 	// ID of the members' security group.
 	SecurityGroupID pulumi.StringInput `pulumi:"securityGroupId"`
-	// DNS names that, together, resolve to every member at all times.
+	// DNS names of the members. At all times, every member is behind at least one of these names.
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
-	// Certificate of the CA that members accept clients from, in PEM.
+	// Certificate of the CA whose client certificates the members accept, in PEM.
 	ClientCaCert pulumi.StringInput `pulumi:"clientCaCert"`
-	// Key of that CA, in PEM.
+	// Private key of the CA in clientCaCert, in PEM.
 	ClientCaKey pulumi.StringInput `pulumi:"clientCaKey" secret:"true"`
-	// The tier's move, if it has one.
+	// The value of the tier's move input, if that is set.
 	Move pulumi.StringInput `pulumi:"move,optional"`
-	// During a move, what the control plane needs to change the tier's members.
+	// What the control plane needs in order to change the tier's members during a move.
 	Handover pulumi.StringInput `pulumi:"handover,optional" secret:"true"`
 }
 

@@ -20,7 +20,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/components"
-	"github.com/kubetier/pulumi-kubetier/internal/etcdnode"
+	etcdboot "github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
 )
 
 // noise returns text that hardly compresses.
@@ -87,7 +87,7 @@ func TestTextStaysText(t *testing.T) {
 		if err := yaml.Unmarshal(unpacked(t, m.talosMocks, "Instance demo.a"), &config); err != nil {
 			t.Fatal(err)
 		}
-		var boot etcdnode.Boot
+		var boot etcdboot.Boot
 		for _, file := range config.Files {
 			if file.Path == "/etc/kubetier/boot.json" {
 				_ = json.Unmarshal([]byte(file.Content), &boot) // A failure shows below.
@@ -95,7 +95,7 @@ func TestTextStaysText(t *testing.T) {
 				t.Errorf("the text is in %s", file.Path)
 			}
 		}
-		var settings etcdnode.Settings
+		var settings etcdboot.Settings
 		err := json.Unmarshal([]byte(m.input("Parameter demo.settings", "value")), &settings)
 		if boot.Flags["auth-token"] != hostile || settings.ArchiveURL != url || strings.Contains(fmt.Sprint(config.Run), "$(id)") {
 			t.Errorf("got the flag %q, the URL %q and the commands %q: %v", boot.Flags["auth-token"], settings.ArchiveURL, config.Run, err)

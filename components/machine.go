@@ -1,20 +1,18 @@
 package components
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"maps"
+	"cmp"
 
-	"github.com/kubetier/pulumi-kubetier/internal/inputs"
-	"github.com/kubetier/pulumi-kubetier/internal/names"
-	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/declare/talos"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 )
 
-// Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+// Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
 type Disk struct {
-	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
+	// Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
 	Size pulumi.IntInput `pulumi:"size,optional"`
 	// Provisioned IOPS, at most 500 per GiB. The default is 3000.
 	Iops pulumi.IntInput `pulumi:"iops,optional"`
@@ -24,171 +22,72 @@ type Disk struct {
 	KmsKeyArn pulumi.StringInput `pulumi:"kmsKeyArn,optional"`
 }
 
-// hardware is the checked settings that machines of all tiers have.
-type hardware struct {
-	instanceType           inputs.Value[string]
-	size, iops, throughput inputs.Value[int]
-	kmsKey                 inputs.Value[string]
-	tags                   tagSet
+// TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
+type TalosNode struct {
+	// Availability zone, such as eu-west-1a.
+	Zone pulumi.StringInput `pulumi:"zone"`
+	// EC2 instance type.
+	InstanceType pulumi.StringInput `pulumi:"instanceType,optional"`
+	// The machine's disk.
+	Disk *Disk `pulumi:"disk,optional"`
+	// ID of an AMI.
+	Image pulumi.StringInput `pulumi:"image,optional"`
+	// Tags for this machine, which are added to the component's and override them.
+	Tags pulumi.StringMapInput `pulumi:"tags,optional"`
+	// Talos config patches for this machine, which are applied after the component's.
+	ConfigPatches pulumi.StringArrayInput `pulumi:"configPatches,optional" document:"true"`
 }
 
-// readHardware reads a group's settings (path "", base holding only tags) or a node's
-// (path "nodes.a.", base being its group's).
-func readHardware(r *inputs.Reader, path string, instanceType pulumi.StringInput, disk *Disk, tags pulumi.StringMapInput, base hardware) hardware {
-	if disk == nil {
-		disk = &Disk{}
-	}
-	number := func(name string, in pulumi.IntInput, inherited inputs.Value[int], fallback, low, high int) inputs.Value[int] {
-		v := r.Int(path+"disk."+name, in).Check(inputs.Between(low, high))
-		if inherited.Set {
-			return v.Or(inherited)
-		}
-		return v.Default(fallback)
-	}
-	h := hardware{
-		instanceType: r.String(path+"instanceType", instanceType).Check(names.InstanceType).Or(base.instanceType),
-		size:         number("size", disk.Size, base.size, 50, 10, 16384),
-		iops:         number("iops", disk.Iops, base.iops, 3000, 3000, 16000),
-		throughput:   number("throughput", disk.Throughput, base.throughput, 125, 125, 1000),
-		kmsKey:       r.String(path+"disk.kmsKeyArn", disk.KmsKeyArn).Check(names.KeyARN).Or(base.kmsKey),
-		tags:         readTags(r, path+"tags", tags, base.tags),
-	}
-	if h.size.Known() && h.iops.Known() && h.iops.V > 500*h.size.V {
-		h.iops.Fail("is more than gp3 gives a disk of %d GiB; use at most %d, or a larger disk", h.size.V, 500*h.size.V)
-	}
-	if h.iops.Known() && h.throughput.Known() && 4*h.throughput.V > h.iops.V {
-		h.throughput.Fail("is more than gp3 gives at %d IOPS; use at most %d, or more IOPS", h.iops.V, h.iops.V/4)
-	}
-	return h
+// TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
+type TalosMachine struct {
+	// ID of the EC2 instance.
+	InstanceID pulumi.StringOutput `pulumi:"instanceId"`
+	// The machine's address in the VPC.
+	PrivateIP pulumi.StringOutput `pulumi:"privateIp"`
+	// The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the
+	// private one.
+	Address pulumi.StringOutput `pulumi:"address"`
 }
 
-// architecture is amd64 or arm64, as far as the instance type is known.
-func (h hardware) architecture() string { return names.Architecture(h.instanceType.V) }
-
-// fingerprint sums up everything whose change must replace the machine: its hardware, and the
-// settings, which came from the given sources. The form of the sum must never change.
-func (h hardware) fingerprint(settings map[string]any, from ...inputs.Source) pulumi.StringOutput {
-	all := map[string]any{
-		"instanceType": h.instanceType.V, "size": h.size.V, "iops": h.iops.V, "throughput": h.throughput.V, "kmsKey": h.kmsKey.V,
+// hardwareSpec resolves the hardware arguments of a component or of one node. prefix begins their paths in error
+// messages: it is empty for a component, and "nodes.a." for the node a.
+func hardwareSpec(r *inputs.Reader, prefix string, instanceType pulumi.StringInput, disk *Disk, tags pulumi.StringMapInput) declare.HardwareSpec {
+	disk = cmp.Or(disk, &Disk{})
+	return declare.HardwareSpec{
+		InstanceType: r.String(prefix+"instanceType", instanceType),
+		Size:         r.Int(prefix+"disk.size", disk.Size),
+		IOPS:         r.Int(prefix+"disk.iops", disk.Iops),
+		Throughput:   r.Int(prefix+"disk.throughput", disk.Throughput),
+		KMSKey:       r.String(prefix+"disk.kmsKeyArn", disk.KmsKeyArn),
+		Tags:         r.StringMap(prefix+"tags", tags),
 	}
-	maps.Copy(all, settings)
-	text, _ := json.Marshal(all) // Plain values always encode.
-	origin := inputs.From(append(from, h.instanceType, h.size, h.iops, h.throughput, h.kmsKey)...)
-	origin.Secret = false // It ends up in a tag, and gives nothing away.
-	sum := sha256.Sum256(text)
-	return origin.AsString(fmt.Sprintf("%x", sum[:6]))
 }
 
-// specTag holds a machine's fingerprint, so that a diff shows why it is replaced.
-const specTag = "kubetier:spec"
-
-// machine is one EC2 instance.
-type machine struct {
-	hardware
-	key string
-	// title is the name that the AWS console shows.
-	title string
-	// spec replaces the machine when it changes; see fingerprint.
-	spec    pulumi.StringInput
-	image   pulumi.StringInput
-	subnet  pulumi.StringInput
-	public  bool
-	groups  pulumi.StringArrayInput
-	profile pulumi.StringPtrInput
-	// userData is in base64.
-	userData pulumi.StringPtrInput
+func (n TalosNode) spec(r *inputs.Reader, prefix string) talos.NodeSpec {
+	return talos.NodeSpec{
+		HardwareSpec:  hardwareSpec(r, prefix, n.InstanceType, n.Disk, n.Tags),
+		Zone:          r.String(prefix+"zone", n.Zone),
+		Image:         r.String(prefix+"image", n.Image),
+		ConfigPatches: r.Strings(prefix+"configPatches", n.ConfigPatches),
+	}
 }
 
-// instance launches a machine. The AWS provider would change the type or the user data of a running
-// machine by a stop and start that no health check gates, so those changes replace it, new before old.
-func (b *builder) instance(m machine, opts ...pulumi.ResourceOption) (*ec2.Instance, error) {
-	tags := m.tags.with("kubetier:node", m.key).named(m.title)
-	disk := ec2.InstanceRootBlockDeviceArgs{
-		VolumeType:          pulumi.String("gp3"),
-		VolumeSize:          m.size.AsInt(m.size.V),
-		Iops:                m.iops.AsInt(m.iops.V),
-		Throughput:          m.throughput.AsInt(m.throughput.V),
-		Encrypted:           pulumi.Bool(true),
-		DeleteOnTermination: pulumi.Bool(true),
-		Tags:                tags,
+// nodeSpecs resolves a map of nodes. A nil map stays nil, since nodes that are missing and nodes that are empty get different errors.
+func nodeSpecs[Node, Spec any](r *inputs.Reader, nodes map[string]Node, resolve func(Node, *inputs.Reader, string) Spec) map[string]Spec {
+	if nodes == nil {
+		return nil
 	}
-	if m.kmsKey.Set {
-		disk.KmsKeyId = m.kmsKey.AsString(m.kmsKey.V)
+	specs := make(map[string]Spec, len(nodes))
+	for _, key := range inputs.Keys(nodes) {
+		specs[key] = resolve(nodes[key], r, "nodes."+key+".")
 	}
-	args := &ec2.InstanceArgs{
-		Ami:                      m.image,
-		InstanceType:             m.instanceType.AsString(m.instanceType.V),
-		SubnetId:                 m.subnet,
-		AssociatePublicIpAddress: pulumi.Bool(m.public),
-		VpcSecurityGroupIds:      m.groups,
-		UserDataBase64:           m.userData,
-		UserDataReplaceOnChange:  pulumi.Bool(true),
-		RootBlockDevice:          disk,
-		MetadataOptions: ec2.InstanceMetadataOptionsArgs{
-			HttpEndpoint:            pulumi.String("enabled"),
-			HttpTokens:              pulumi.String("required"),
-			HttpPutResponseHopLimit: pulumi.Int(1),
-		},
-		Tags: pulumi.All(tags, m.spec).ApplyT(func(v []any) map[string]string {
-			all := maps.Clone(v[0].(map[string]string))
-			all[specTag] = v[1].(string)
-			return all
-		}).(pulumi.StringMapOutput),
-	}
-	if m.profile != nil {
-		args.IamInstanceProfile = m.profile
-	}
-	// The trigger does the work. The type is named too, for one that was changed by hand and then refreshed.
-	opts = append(opts, replaceable, pulumi.ReplacementTrigger(m.spec), pulumi.ReplaceOnChanges([]string{"instanceType"}))
-	return ec2.NewInstance(b.ctx, b.child(m.key), args, b.options(opts...)...)
+	return specs
 }
 
-// awsArchitecture is an architecture as EC2 spells it.
-func awsArchitecture(architecture string) string {
-	if architecture == "amd64" {
-		return "x86_64"
+func talosMachines(machines map[string]talos.Machine) map[string]TalosMachine {
+	public := make(map[string]TalosMachine, len(machines))
+	for key, m := range machines {
+		public[key] = TalosMachine(m)
 	}
-	return architecture
-}
-
-// accessAddress is the address that the deployer dials.
-func accessAddress(instance *ec2.Instance, public bool) pulumi.StringOutput {
-	if public {
-		return instance.PublicIp
-	}
-	return instance.PrivateIp
-}
-
-// runningIn looks up the machines that run in a security group now.
-// That includes those that a failed or killed deployment left behind, which no resource knows of.
-func (b *builder) runningIn(group pulumi.StringInput, more ...ec2.GetInstancesFilterInput) ec2.GetInstancesResultOutput {
-	return b.instancesIn(group, []string{"pending", "running"}, more...)
-}
-
-func (b *builder) instancesIn(group pulumi.StringInput, states []string, more ...ec2.GetInstancesFilterInput) ec2.GetInstancesResultOutput {
-	return ec2.GetInstancesOutput(b.ctx, ec2.GetInstancesOutputArgs{
-		InstanceStateNames: pulumi.ToStringArray(states),
-		Filters: append(ec2.GetInstancesFilterArray{ec2.GetInstancesFilterArgs{
-			Name: pulumi.String("instance.group-id"), Values: pulumi.StringArray{group},
-		}}, more...),
-	}, pulumi.Parent(b.self))
-}
-
-// accessAddresses is accessAddress for what runningIn found.
-func accessAddresses(found ec2.GetInstancesResultOutput, public bool) pulumi.StringArrayOutput {
-	if public {
-		return found.PublicIps()
-	}
-	return found.PrivateIps()
-}
-
-// image looks up the newest image of an owner whose name fits a pattern.
-func (b *builder) image(owner string, name pulumi.StringInput) pulumi.StringOutput {
-	return ec2.LookupAmiOutput(b.ctx, ec2.LookupAmiOutputArgs{
-		MostRecent: pulumi.Bool(true),
-		// A pinned release must still be found once AWS has marked its image as old.
-		IncludeDeprecated: pulumi.Bool(true),
-		Owners:            pulumi.StringArray{pulumi.String(owner)},
-		Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("name"), Values: pulumi.StringArray{name}}},
-	}, pulumi.Parent(b.self)).Id()
+	return public
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/kubetier/pulumi-kubetier/components"
-	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
 )
 
 // tierRef returns a control plane's input that links a tier of a name. More holds further fields.
@@ -198,23 +199,23 @@ func TestHandoverReachesTheMover(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range []string{"EtcdPlan tier", "EtcdMembership tier", "ControlPlanePlan demo", "ControlPlaneMachines demo"} {
-		if move := m.input(name, "move"); move != etcdtier.In {
+		if move := m.input(name, "move"); move != reconcile.In {
 			t.Errorf("%s has move %s", name, move)
 		}
 	}
-	var in etcdtier.MembershipInputs
+	var in etcdresource.MembershipInputs
 	if err := json.Unmarshal([]byte(m.input("ControlPlaneMachines demo", "handover")), &in); err != nil {
 		t.Fatal(err)
 	}
 	a := in.Machines["a"]
 	if a.InstanceID != "tier.a-id" || a.PrivateIP != "tier.a.privateIp" || a.Address != "tier.a.publicIp" || a.Certificate == "" ||
-		in.Move != etcdtier.In || in.QuotaMib != 4096 || in.Deadline != "15m0s" || !in.Backups || in.Credentials.Peer.Key != "tier.ca.peer.key" {
+		in.Move != reconcile.In || in.QuotaMib != 4096 || in.Deadline != "15m0s" || !in.Backups || in.Credentials.Peer.Key != "tier.ca.peer.key" {
 		t.Errorf("the mover gets %+v", in)
 	}
 	if strings.Contains(m.input("ControlPlaneMachines demo", "readable"), "tier.ca.") {
 		t.Error("a key of the tier shows in diffs")
 	}
-	// The tier must be on record as lent before its members are changed from outside.
+	// The tier must be on record as managed by the move before its members are changed from outside.
 	waits := m.made["ControlPlanePlan demo"].RegisterRPC.GetDependencies()
 	if !slices.ContainsFunc(waits, func(urn string) bool { return strings.HasSuffix(urn, "EtcdMembership::tier") }) {
 		t.Errorf("the control plane waits only for %q", waits)

@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/kubetier/pulumi-kubetier/components"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
 )
 
 // countingMocks keeps nothing of its own, so that the heap is the program's.

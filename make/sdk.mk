@@ -10,19 +10,14 @@ LANGUAGES := $(CURDIR)/.tools/languages
 WITH_LANGUAGES := PATH="$(LANGUAGES)/bin:$(LANGUAGES)/node_modules/.bin:$$PATH"
 LANGUAGE_TOOLS := .tools/languages/.node .tools/languages/.python
 
-.PHONY: generate test-generate record dist install-plugin sdk-tools lint-languages
+.PHONY: generate test-generate dist install-plugin sdk-tools lint-languages
 
 generate: .tools/bin/generate
 	$<
 
-# Fails when a generated file is out of date, or the schema has a breaking change.
-test-generate:
+# Fails when a generated file is out of date, or when the schema or the Go API would break a program written for a release.
+test-generate: $(RELEASE_SOURCES)
 	go -C tools/generate test -count=1 -ldflags '-s -w' ./...
-
-# Makes this build the one that later builds must stay compatible with.
-record: generate lab cloud-controller
-	go -C tools/generate test -count=1 -ldflags '-s -w' -run TestSchemaDoesNotBreakPrograms . -record
-	RECORD=1 go -C tests test -count=1 -ldflags '-s -w' -timeout 40m -run TestUpgradeKeepsEveryResource ./scenarios
 
 dist: .tools/bin/generate $(LANGUAGE_TOOLS)
 	tools/dist.sh "$(DIST_DIR)" "$(DOWNLOAD_URL)" $(PLATFORMS)

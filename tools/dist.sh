@@ -15,15 +15,15 @@ trap 'rm -rf "$work"' EXIT
 mkdir "$work/release"
 
 .tools/bin/generate -out "$work" -download-url "$download_url"
-version=$(node -p 'require(process.argv[1]).version' "$work/internal/schema/schema.json")
-if [[ $(grep -v '^  "pluginDownloadURL"' "$work/internal/schema/schema.json") != "$(<internal/schema/schema.json)" ]]; then
+version=$(node -p 'require(process.argv[1]).version' "$work/internal/plugin/schema/schema.json")
+if [[ $(grep -v '^  "pluginDownloadURL"' "$work/internal/plugin/schema/schema.json") != "$(<internal/plugin/schema/schema.json)" ]]; then
 	echo "The plugin would serve an old schema; run \`make generate\` first." >&2
 	exit 1
 fi
 
 # build_plugin PLATFORM, where that is OS/ARCH for a portable build or "host" for a quick one.
 build_plugin() (
-	flags=(-ldflags "-s -w -X 'github.com/kubetier/pulumi-kubetier/internal/version.DownloadURL=$download_url'")
+	flags=(-ldflags "-s -w -X 'github.com/kubetier/pulumi-kubetier/internal/plugin/version.DownloadURL=$download_url'")
 	if [[ $1 != host ]]; then
 		export GOOS=${1%/*} GOARCH=${1#*/} CGO_ENABLED=0
 		flags+=(-trimpath)

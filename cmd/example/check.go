@@ -15,11 +15,11 @@ func (c *config) outline() components.Outline {
 	}
 }
 
-// checkParts judges which sections there are.
-func (c *config) checkParts(r *inputs.Reader) {
+// checkSections checks that the config has the sections that it needs, and sets nothing that one section gets from another.
+func (c *config) checkSections(r *inputs.Reader) {
 	if c.Name == "" {
 		r.Fail("name", nil, "is required; set it")
-		c.Name = "unnamed" // So that the parts do not say it again.
+		c.Name = "unnamed" // Otherwise every section would report the missing name too.
 	}
 	if c.ControlPlane == nil && (c.Etcd == nil || len(c.WorkerGroups) > 0) {
 		r.Fail("controlPlane", nil, "is required, unless the stack is an etcd tier alone; set it")
@@ -27,33 +27,33 @@ func (c *config) checkParts(r *inputs.Reader) {
 	if c.Events != nil && (c.Etcd == nil || c.ControlPlane == nil) {
 		r.Fail("events", nil, "needs etcd and controlPlane; set both, or take it out")
 	}
-	wired := func(path string, given bool) {
+	derived := func(path string, given bool) {
 		if given {
 			r.Fail(path, nil, "comes from another section of this config; take it out")
 		}
 	}
-	wired("etcd.network", c.Etcd != nil && c.Etcd.Network != nil)
+	derived("etcd.network", c.Etcd != nil && c.Etcd.Network != nil)
 	if e := c.Events; e != nil {
-		wired("events.network", e.Network != nil)
-		wired("events.clientCa", e.ClientCa != nil)
+		derived("events.network", e.Network != nil)
+		derived("events.clientCa", e.ClientCa != nil)
 	}
 	if p := c.ControlPlane; p != nil {
-		wired("controlPlane.network", p.Network != nil)
-		wired("controlPlane.etcd", p.Etcd != nil)
-		wired("controlPlane.eventsEtcd", p.EventsEtcd != nil && c.Events != nil)
+		derived("controlPlane.network", p.Network != nil)
+		derived("controlPlane.etcd", p.Etcd != nil)
+		derived("controlPlane.eventsEtcd", p.EventsEtcd != nil && c.Events != nil)
 	}
 	for _, name := range inputs.Keys(c.WorkerGroups) {
 		if group := c.WorkerGroups[name]; group == nil {
 			r.Fail("workerGroups."+name, nil, "is empty; give it nodes, or take it out")
 			delete(c.WorkerGroups, name)
 		} else {
-			wired("workerGroups."+name+".cluster", group.Cluster != nil)
+			derived("workerGroups."+name+".cluster", group.Cluster != nil)
 		}
 	}
 }
 
-// paths returns a function that finds the place in the file of a component's argument, which is at the top for what
-// share hands down. So call it before share.
+// paths returns a function that maps the path of a component's argument to its place in the stack file. An inherited
+// value is at the top of the file. Call paths before inheritSharedKeys, which hides what was inherited.
 func (c *config) paths(r *inputs.Reader) func(string) string {
 	moved := map[string]string{"controlPlane.network.egressIps": "existingNetwork.egressIps"}
 	inherit := func(section, key string, unset bool) {

@@ -16,8 +16,8 @@ import (
 
 const configKey = "kubetier-example:cluster"
 
-// config is the cluster's section of the stack file. Each part takes all the inputs of its component.
-// The keys in front of them apply to every part that does not set them itself.
+// config is the cluster's section of the stack file. Each section in it takes all the inputs of its component.
+// The top-level keys apply to every section that does not set them itself.
 type config struct {
 	Name              string                  `pulumi:"name"`
 	TalosVersion      pulumi.StringInput      `pulumi:"talosVersion"`
@@ -46,18 +46,18 @@ func readConfig(ctx *pulumi.Context) (*config, error) {
 	c, r := &config{}, inputs.NewReader(ctx, configKey)
 	r.Decode(raw, c)
 	c.Name = strings.TrimSpace(c.Name)
-	c.checkParts(r)
+	c.checkSections(r)
 	inFile := c.paths(r)
-	c.share()
+	c.inheritSharedKeys()
 	if ctx.IsConfigSecret(configKey) {
-		c.conceal()
+		c.markSecrets()
 	}
 	r.Adopt(c.outline().Check(ctx), inFile)
 	return c, r.Err()
 }
 
-// share hands the keys at the top to the parts.
-func (c *config) share() {
+// inheritSharedKeys copies the top-level keys into every section that does not set them itself.
+func (c *config) inheritSharedKeys() {
 	if n := c.Network; n != nil {
 		n.Tags = c.tagsWith(n.Tags)
 	}
@@ -66,7 +66,7 @@ func (c *config) share() {
 			e.Access, e.AdminCidrs, e.Tags = cmp.Or(e.Access, c.Access), or(e.AdminCidrs, c.AdminCidrs), c.tagsWith(e.Tags)
 		}
 	}
-	// A long name leaves no room for the ending in a DNS label of ours.
+	// With the suffix, a long cluster name would be over the limit for a tier's name.
 	if name := c.Name + "-events"; c.Events != nil && c.Events.Name == nil && len(name) > names.MaxLabel {
 		c.Events.Name = pulumi.String(names.Short(names.MaxLabel, name))
 	}
@@ -79,8 +79,8 @@ func (c *config) share() {
 	}
 }
 
-// conceal marks the free text as secret. Pulumi says that the config holds a secret, but not where.
-func (c *config) conceal() {
+// markSecrets marks the patches and manifests as secret. Pulumi reports that the config holds a secret, but not where.
+func (c *config) markSecrets() {
 	patches := func(own *pulumi.StringArrayInput, nodes map[string]components.TalosNode) {
 		*own = secret(*own)
 		for key, node := range nodes {

@@ -19,7 +19,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
-	"github.com/kubetier/pulumi-kubetier/internal/talosconfig"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
 )
 
 const armImage = "ami-0000000000000000a"
@@ -131,9 +131,9 @@ func TestSoundStacksPass(t *testing.T) {
 		stack(t, example, "etcd.move=in"),
 		stack(t, example, "etcd.move=out"),
 		stack(t, example, "workerGroups.general.image="+armImage, "workerGroups.general.instanceType=m7g.large"),
-		stack(t, "tests/scenarios/testdata/stacked.yaml"),
-		stack(t, "tests/scenarios/testdata/tier-alone.yaml"),
-		stack(t, "tests/scenarios/testdata/private-aws.yaml"),
+		stack(t, "tests/scenarios/cluster/testdata/stacked.yaml"),
+		stack(t, "tests/scenarios/cluster/testdata/tier-alone.yaml"),
+		stack(t, "tests/scenarios/cluster/testdata/private-aws.yaml"),
 	} {
 		if made, err := deploy(cluster); err != nil || len(made) < 20 {
 			t.Errorf("%.300s\nmakes %d resources: %v", cluster, len(made), err)
@@ -241,7 +241,7 @@ func TestWhatPeopleTypeGivesTheSamePlan(t *testing.T) {
 func FuzzConfig(f *testing.F) {
 	f.Add(stack(f, example, events))
 	f.Add(stack(f, example, "network=null", existing))
-	f.Add(stack(f, "tests/scenarios/testdata/private-aws.yaml"))
+	f.Add(stack(f, "tests/scenarios/cluster/testdata/private-aws.yaml"))
 	f.Add(`{"name": 1, "network": {"zones": [""]}, "events": {}, "controlPlane": {"aws": {"cloudController": 1}}, "workerGroups": {"": {"pool": {}}}}`)
 	f.Fuzz(func(t *testing.T, cluster string) {
 		if made, err := deploy(cluster); err != nil && len(made) > 0 {

@@ -24,14 +24,14 @@ func run(ctx *pulumi.Context) error {
 		network = made.Ref
 	}
 
-	var link *components.EtcdRef
+	var etcd *components.EtcdRef
 	if c.Etcd != nil {
 		c.Etcd.Network = network
 		tier, err := components.NewEtcdTier(ctx, c.Name, c.Etcd)
 		if err != nil {
 			return err
 		}
-		link = tier.Ref
+		etcd = tier.Ref
 		exportTier(ctx, tier)
 	}
 	if c.ControlPlane == nil {
@@ -39,7 +39,7 @@ func run(ctx *pulumi.Context) error {
 	}
 
 	if c.Events != nil {
-		c.Events.Network, c.Events.ClientCa = network, &components.CertificateAuthority{Cert: link.ClientCaCert, Key: link.ClientCaKey}
+		c.Events.Network, c.Events.ClientCa = network, &components.CertificateAuthority{Cert: etcd.ClientCaCert, Key: etcd.ClientCaKey}
 		events, err := components.NewEtcdTier(ctx, c.Name+"-events", c.Events)
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func run(ctx *pulumi.Context) error {
 		ctx.Export("eventsEndpoints", events.Endpoints)
 	}
 
-	c.ControlPlane.Network, c.ControlPlane.Etcd = network, link
+	c.ControlPlane.Network, c.ControlPlane.Etcd = network, etcd
 	plane, err := components.NewControlPlane(ctx, c.Name, c.ControlPlane)
 	if err != nil {
 		return err

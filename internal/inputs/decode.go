@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// marked is a part of a raw tree that came from an output.
+// marked is a part of a raw tree that came from an output, together with that output's Origin.
 type marked struct {
 	value any
 	Origin
@@ -76,8 +76,8 @@ func (r *Reader) decodeStruct(path string, raw any, o Origin, dst reflect.Value)
 	}
 	fields := fieldsOf(dst.Type())
 	known := map[string]bool{}
-	// Pulumi makes a whole object secret when one part is. Where the type says which parts are,
-	// the rest stays readable in diffs.
+	// Pulumi makes a whole object secret when one part is. If the type tags its secret fields,
+	// only those stay secret, so that the others are readable in diffs.
 	selective := hasSecret(dst.Type())
 	for _, f := range fields {
 		known[f.name] = true
@@ -102,7 +102,7 @@ func (r *Reader) decodeStruct(path string, raw any, o Origin, dst reflect.Value)
 	}
 }
 
-// hasSecret says whether t is a wire with parts marked as secret.
+// hasSecret says whether t is a Ref that tags some of its fields as secret.
 func hasSecret(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -110,7 +110,7 @@ func hasSecret(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
 	}
-	if !reflect.PointerTo(t).Implements(reflect.TypeFor[Wire]()) {
+	if !reflect.PointerTo(t).Implements(reflect.TypeFor[Ref]()) {
 		return false
 	}
 	for _, f := range fieldsOf(t) {
@@ -182,7 +182,7 @@ func (r *Reader) decodeLeaf(path string, raw any, o Origin, tag reflect.StructTa
 	dst.Set(reflect.ValueOf(value))
 }
 
-// flatten strips the marks from a tree and returns their sum.
+// flatten returns a tree of plain values, and the combined Origin of all its parts.
 func flatten(raw any) (any, Origin) {
 	var sum Origin
 	part := func(item any) any {
@@ -224,8 +224,8 @@ func flatten(raw any) (any, Origin) {
 	return raw, sum
 }
 
-// coerce converts raw to the type of like, or says what was wanted. It forgives what YAML does to
-// unquoted text. With documents, an object in a list stands for its own text.
+// coerce converts raw to the type of like, or says what was wanted. YAML reads unquoted text as a number or a boolean
+// where it can, so those are accepted as text. With documents, an object in a list is accepted too, and becomes JSON text.
 func coerce(raw, like any, documents bool) (value any, want string) {
 	switch like.(type) {
 	case string:

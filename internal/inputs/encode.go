@@ -7,12 +7,12 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// placeholder stands for an unknown part of a wire, in preview only. The SDKs treat an object with
+// placeholder stands for an unknown part of a Ref, in preview only. The SDKs treat an object with
 // one unknown part as wholly unknown, so without it a new subnet would preview as the replacement
 // of every machine, and the first preview could check nothing against the network.
 const placeholder = "(known after up)"
 
-// placeholderFor keeps the shape of the leaf, for SDKs that check types.
+// placeholderFor returns a placeholder of the leaf's own shape (text, list or map), because some SDKs check types.
 func placeholderFor(leaf any) any {
 	switch leaf.(type) {
 	case pulumi.StringArrayInput:
@@ -23,17 +23,18 @@ func placeholderFor(leaf any) any {
 	return placeholder
 }
 
-// Wire is a value that one component hands to the next. Its inputs are strings, or lists or maps of them.
-type Wire interface {
+// Ref is a value that one component hands to the next, as a pointer to a struct. Its fields are inputs that hold
+// strings, or lists or maps of them.
+type Ref interface {
 	Output(ctx *pulumi.Context) pulumi.MapOutput
 }
 
-// Pack turns a wire, a pointer to a struct of inputs, into one output that Reader.Decode reverses.
-func Pack(ctx *pulumi.Context, wire any) pulumi.MapOutput {
+// Pack turns a Ref into one output that Reader.Decode reverses.
+func Pack(ctx *pulumi.Context, ref any) pulumi.MapOutput {
 	return pulumi.ToOutput(true).ApplyT(func(any) (pulumi.MapOutput, error) {
 		var sum Origin
 		var failure error
-		tree := walk(reflect.ValueOf(wire), func(leaf any) any {
+		tree := walk(reflect.ValueOf(ref), func(leaf any) any {
 			value, o, err := await(ctx.Context(), leaf)
 			if err != nil {
 				failure = err
@@ -58,8 +59,8 @@ func Outputs(ctx *pulumi.Context, component any) pulumi.Map {
 		if value.IsZero() {
 			continue
 		}
-		if wire, ok := value.Interface().(Wire); ok {
-			outputs[f.name] = wire.Output(ctx)
+		if ref, ok := value.Interface().(Ref); ok {
+			outputs[f.name] = ref.Output(ctx)
 		} else {
 			outputs[f.name] = Tree(value.Interface())
 		}

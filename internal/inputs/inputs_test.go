@@ -10,14 +10,14 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-type testWire struct {
+type testRef struct {
 	ID    pulumi.StringInput      `pulumi:"id"`
 	Range pulumi.StringInput      `pulumi:"range"`
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
 	Key   pulumi.StringInput      `pulumi:"key" secret:"true"`
 }
 
-func (w *testWire) Output(ctx *pulumi.Context) pulumi.MapOutput { return Pack(ctx, w) }
+func (w *testRef) Output(ctx *pulumi.Context) pulumi.MapOutput { return Pack(ctx, w) }
 
 type testArgs struct {
 	Size  pulumi.IntInput       `pulumi:"size,optional" default:"3"`
@@ -39,15 +39,15 @@ func preview(t testing.TB) *Reader {
 	return NewReader(ctx, "Test")
 }
 
-func TestAWireKeepsWhatIsKnownAndHidesOnlyItsSecrets(t *testing.T) {
+func TestARefKeepsWhatIsKnownAndHidesOnlyItsSecrets(t *testing.T) {
 	r := preview(t)
 	unknown := Origin{Unknown: true}
-	sent := &testWire{ID: unknown.AsString(""), Range: pulumi.String("10.0.0.0/16"), Hosts: unknown.AsStrings(nil), Key: Origin{Secret: true}.AsString("k")}
+	sent := &testRef{ID: unknown.AsString(""), Range: pulumi.String("10.0.0.0/16"), Hosts: unknown.AsStrings(nil), Key: Origin{Secret: true}.AsString("k")}
 	packed := sent.Output(r.ctx)
 	if _, o, _ := await(t.Context(), packed); o.Unknown || !o.Secret {
-		t.Errorf("the packed wire has the origin %+v", o)
+		t.Errorf("the packed ref has the origin %+v", o)
 	}
-	var got testWire
+	var got testRef
 	r.Decode(packed, &got)
 	id, cidr, hosts, key := r.String("", got.ID), r.String("", got.Range), r.Strings("", got.Hosts), r.String("", got.Key)
 	if r.Err() != nil || !id.Unknown || !hosts.Unknown || cidr.V != "10.0.0.0/16" || cidr.Secret || key.V != "k" || !key.Secret {

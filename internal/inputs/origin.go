@@ -19,6 +19,9 @@ type Origin struct {
 	Deps    []pulumi.Resource
 }
 
+// Unknown is the origin of a value that does not exist yet.
+var Unknown = Origin{Unknown: true}
+
 // Source is anything that has an Origin: an Origin or a Value.
 type Source interface{ origin() Origin }
 
@@ -70,6 +73,30 @@ func output[T any](o Origin, v T) pulumi.Output {
 		return pulumi.ToSecret(result)
 	}
 	return result
+}
+
+// OrUnknown returns v as an output, which is unknown if v is unset or has a mistake.
+func OrUnknown(v Value[string]) pulumi.StringInput {
+	if !v.Known() {
+		return Unknown.AsString("")
+	}
+	return v.AsString(v.V)
+}
+
+// UnlessEmpty returns text as an input, or nil for "", which leaves the property out.
+func UnlessEmpty(text string) pulumi.StringInput {
+	if text == "" {
+		return nil
+	}
+	return pulumi.String(text)
+}
+
+// Secret marks an input as secret. Nil stays nil.
+func Secret(in pulumi.StringInput) pulumi.StringInput {
+	if in == nil {
+		return nil
+	}
+	return pulumi.ToSecret(in.ToStringOutput()).(pulumi.StringOutput)
 }
 
 // After returns v unchanged, but makes the resources that use it wait for the given ones.

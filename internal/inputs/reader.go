@@ -17,12 +17,15 @@ const MaxEntries = 5000
 type Reader struct {
 	ctx      *pulumi.Context
 	subject  string
-	problems []Mistake
-	// recorded holds the paths and values of the problems.
+	mistakes []Mistake
+	// recorded holds the paths and values of the mistakes, without their messages.
 	recorded map[Mistake]bool
 	failed   map[string]bool
 	// unread holds the paths that Decode could not fill.
-	unread   map[string]bool
+	unread map[string]bool
+	// ignored holds the paths that Prepare clears.
+	ignored []string
+	// upstream is the failure of an output that an argument came from.
 	upstream error
 	// Warnings are remarks that do not stop a deployment.
 	Warnings []string
@@ -32,6 +35,9 @@ type Reader struct {
 func NewReader(ctx *pulumi.Context, subject string) *Reader {
 	return &Reader{ctx: ctx, subject: subject, recorded: map[Mistake]bool{}, failed: map[string]bool{}, unread: map[string]bool{}}
 }
+
+// Ignore makes Prepare clear the arguments at these paths and not require them, for a caller that supplies their values itself.
+func (r *Reader) Ignore(paths ...string) { r.ignored = append(r.ignored, paths...) }
 
 // Fail records a mistake. The message says what is wrong and then how to fix it, and follows the
 // value in a sentence: `is not a zone; use one of ...`. A nil value is left out.
@@ -43,7 +49,7 @@ func (r *Reader) Fail(path string, value any, format string, args ...any) {
 func (r *Reader) record(m Mistake) {
 	head := Mistake{Path: m.Path, Value: m.Value}
 	if !r.recorded[head] && !r.followsFromUnread(m.Path) {
-		r.problems = append(r.problems, m)
+		r.mistakes = append(r.mistakes, m)
 	}
 	r.recorded[head], r.failed[m.Path] = true, true
 }
@@ -70,7 +76,7 @@ func (r *Reader) Adopt(err error, rename func(path string) string) {
 	}
 }
 
-// fits refuses a list or a map that is too long to be worth reading.
+// fits reports whether a list or a map has at most MaxEntries entries, and records a mistake if it has more.
 func (r *Reader) fits(path string, entries int) bool {
 	if entries > MaxEntries {
 		r.Fail(path, nil, "has %d entries; give at most %d", entries, MaxEntries)
@@ -89,128 +95,10 @@ func (r *Reader) Err() error {
 	switch {
 	case r.upstream != nil:
 		return r.upstream
-	case len(r.problems) == 0:
+	case len(r.mistakes) == 0:
 		return nil
 	}
-	return &Mistakes{r.subject, r.problems}
-}
-
-// Value is one argument after it has resolved.
-type Value[T any] struct {
-	// V is the value. It is the zero value when the argument is unset or unknown.
-	V T
-	// Path is where the user wrote it.
-	Path string
-	// Set says whether the argument was given at all. That is known even in preview.
-	Set bool
-	Origin
-	reader *Reader
-}
-
-// Known says whether V can be relied on: it is set, known and has passed its checks so far.
-func (v Value[T]) Known() bool { return v.Set && !v.Unknown && !v.reader.failed[v.Path] }
-
-// Or returns v when it is set, and otherwise the fallback: a node's override, or its group's setting.
-func (v Value[T]) Or(fallback Value[T]) Value[T] {
-	if v.Set {
-		return v
-	}
-	return fallback
-}
-
-// Default returns v when it is set, and otherwise the given value.
-func (v Value[T]) Default(value T) Value[T] {
-	if !v.Set {
-		v.V, v.Set = value, true
-	}
-	return v
-}
-
-// Fail records a mistake in this value, hiding the value if it is secret.
-func (v Value[T]) Fail(format string, args ...any) { v.failAt(v.Path, v.V, format, args...) }
-
-func (v Value[T]) failAt(path string, shown any, format string, args ...any) {
-	if v.Secret {
-		shown = hidden{}
-	}
-	v.reader.Fail(path, shown, format, args...)
-	v.reader.failed[v.Path] = true
-}
-
-// Check passes a known value through clean, which returns its normal form or says what is wrong
-// in the manner of Reader.Fail. The error must not repeat the value, which may be secret.
-func (v Value[T]) Check(clean func(T) (T, error)) Value[T] {
-	if !v.Known() {
-		return v
-	}
-	cleaned, err := clean(v.V)
-	if err != nil {
-		v.Fail("%v", err)
-		return v
-	}
-	v.V = cleaned
-	return v
-}
-
-// Each is Check for every item of a list, with one check after the other. Items that are equal once cleaned are kept once.
-func Each(v Value[[]string], checks ...func(string) (string, error)) Value[[]string] {
-	if !v.Known() {
-		return v
-	}
-	items, seen := make([]string, 0, len(v.V)), map[string]bool{}
-	for i, item := range v.V {
-		var err error
-		cleaned := item
-		for _, check := range checks {
-			if cleaned, err = check(cleaned); err != nil {
-				break
-			}
-		}
-		if err != nil {
-			v.failAt(fmt.Sprintf("%s[%d]", v.Path, i), item, "%v", err)
-		} else if !seen[cleaned] {
-			items, seen[cleaned] = append(items, cleaned), true
-		}
-	}
-	v.V = items
-	return v
-}
-
-// Trimmed takes the space from around a map's values, and gives its keys their normal form. The result is never nil.
-func Trimmed(v Value[map[string]string], normal func(key string) string) Value[map[string]string] {
-	entries := make(map[string]string, len(v.V))
-	for _, key := range Keys(v.V) {
-		name, value := normal(key), strings.TrimSpace(v.V[key])
-		if earlier, twice := entries[name]; twice && earlier != value {
-			v.reader.Fail(v.Path, name, "is there in two spellings, with different values; keep one")
-		}
-		entries[name] = value
-	}
-	v.V = entries
-	return v
-}
-
-// Entries checks every entry of a map, in the order of the keys.
-func Entries(v Value[map[string]string], check func(key, value string) error) Value[map[string]string] {
-	if !v.Known() {
-		return v
-	}
-	for _, key := range Keys(v.V) {
-		if err := check(key, v.V[key]); err != nil {
-			v.failAt(v.Path+"."+key, v.V[key], "%v", err)
-		}
-	}
-	return v
-}
-
-// Between returns a check that a number is in a range.
-func Between(low, high int) func(int) (int, error) {
-	return func(n int) (int, error) {
-		if n < low || n > high {
-			return n, fmt.Errorf("is out of range; use %d to %d", low, high)
-		}
-		return n, nil
-	}
+	return &Mistakes{r.subject, r.mistakes}
 }
 
 // String reads a string and trims the space around it. Use Text where space matters.
@@ -228,7 +116,7 @@ func (r *Reader) Text(path string, in pulumi.StringInput) Value[string] {
 // Int reads a whole number.
 func (r *Reader) Int(path string, in pulumi.IntInput) Value[int] { return read[int](r, path, in) }
 
-// Bool reads a switch.
+// Bool reads true or false.
 func (r *Reader) Bool(path string, in pulumi.BoolInput) Value[bool] { return read[bool](r, path, in) }
 
 // Strings reads a list of strings.

@@ -57,6 +57,14 @@ func Prepare[T any](r *Reader, args *T) *T {
 	return r.prepare("", reflect.ValueOf(args)).Interface().(*T)
 }
 
+// OrDefaults returns an optional part of arguments that Prepare has seen, or that part's defaults if the user left it out.
+func OrDefaults[T any](r *Reader, part *T) *T {
+	if part == nil {
+		return Prepare(r, part)
+	}
+	return part
+}
+
 func (r *Reader) prepare(path string, v reflect.Value) reflect.Value {
 	result := reflect.New(v.Type()).Elem()
 	result.Set(v)
@@ -82,6 +90,10 @@ func (r *Reader) prepare(path string, v reflect.Value) reflect.Value {
 }
 
 func (r *Reader) prepareField(path string, f field, v reflect.Value) {
+	if slices.Contains(r.ignored, path) {
+		v.SetZero()
+		return
+	}
 	if fallback := f.Tag.Get("default"); v.IsZero() && fallback != "" {
 		r.decode(path, fallback, Origin{}, f.Tag, v)
 	} else if v.IsZero() && !f.optional {

@@ -4,81 +4,87 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 )
 
-type pod struct {
-	Metadata Metadata
-	Spec     struct{ Volumes []volume }
-	Status   struct{ Phase string }
-}
-
-type volume struct{ PersistentVolumeClaim, Ephemeral *struct{} }
-
-func (v volume) claimed() bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
-
-func (p pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
-
-// holdsVolume reports whether a pod keeps a PersistentVolume mounted.
-func (p pod) holdsVolume() bool {
-	return !p.finished() && slices.ContainsFunc(p.Spec.Volumes, volume.claimed)
-}
-
-// staysWithNode reports whether a pod belongs to its node, so that evicting it would gain nothing.
-func (p pod) staysWithNode() bool {
-	for _, owner := range p.Metadata.OwnerReferences {
-		if owner.Controller && owner.Kind == "DaemonSet" {
-			return true
-		}
-	}
-	_, mirror := p.Metadata.Annotations["kubernetes.io/config.mirror"]
-	return mirror || p.finished()
-}
-
-// Evict makes one pass of a drain: it asks every pod on a cordoned Node to leave, as far as disruption budgets allow.
+// Evict makes one pass of a drain: it evicts the pods of a cordoned Node, as far as disruption budgets allow.
 // It returns nil once they have gone and their volumes are unmounted, and otherwise an error that names what is left.
 func (c *Client) Evict(ctx context.Context, name string) error {
 	node, err := c.Node(ctx, name)
 	if err != nil || node == nil {
 		return err
 	}
-	var list struct{ Items []pod }
-	if err := c.get(ctx, "/api/v1/pods?fieldSelector="+url.QueryEscape("spec.nodeName="+name), &list); err != nil {
+	var pods corev1.PodList
+	if err := c.read(ctx, c.request(http.MethodGet).AbsPath("/api/v1/pods").Param("fieldSelector", "spec.nodeName="+name), &pods); err != nil {
 		return err
 	}
 	var left []string
-	for _, p := range list.Items {
+	for _, pod := range pods.Items {
+		terminating := pod.DeletionTimestamp != nil
 		// Only a kubelet finishes a deletion, so on a dead machine there is nothing more to wait for.
-		if p.staysWithNode() || p.Metadata.DeletionTimestamp != "" && node.Silent() {
+		if !needsEviction(pod) || terminating && node.Silent() {
 			continue
 		}
 		reason := "it is stopping"
-		if p.Metadata.DeletionTimestamp == "" {
-			if err := c.evict(ctx, p.Metadata); err != nil {
+		if !terminating {
+			if err := c.evictPod(ctx, pod); err != nil {
 				reason = err.Error()
 			}
 		}
-		left = append(left, fmt.Sprintf("%s/%s: %s", p.Metadata.Namespace, p.Metadata.Name, reason))
+		left = append(left, fmt.Sprintf("%s/%s: %s", pod.Namespace, pod.Name, reason))
 	}
 	if len(left) > 0 {
 		return fmt.Errorf("pods left: %s", strings.Join(left, "; "))
 	}
 	// The kubelet reports an unmount some seconds after the pod has gone. If the Node is deleted before that, Kubernetes
-	// waits six minutes to detach the volume. One that a DaemonSet's pod holds would never be reported.
-	if inUse := node.Status.VolumesInUse; len(inUse) > 0 && !node.Silent() && !slices.ContainsFunc(list.Items, pod.holdsVolume) {
-		return fmt.Errorf("volumes still mounted: %s", strings.Join(inUse, ", "))
+	// waits six minutes to detach the volume. A DaemonSet's pod never unmounts its volume, so then waiting is pointless.
+	if inUse := node.Status.VolumesInUse; len(inUse) > 0 && !node.Silent() && !slices.ContainsFunc(pods.Items, mountsPersistentVolume) {
+		names := make([]string, len(inUse))
+		for i, volume := range inUse {
+			names[i] = string(volume)
+		}
+		return fmt.Errorf("volumes still mounted: %s", strings.Join(names, ", "))
 	}
 	return nil
 }
 
-func (c *Client) evict(ctx context.Context, pod Metadata) error {
-	_, err := c.do(ctx, http.MethodPost, "/api/v1/namespaces/"+pod.Namespace+"/pods/"+pod.Name+"/eviction", plainJSON, object{
-		"apiVersion": "policy/v1", "kind": "Eviction",
-		"metadata": object{"name": pod.Name, "namespace": pod.Namespace},
+func (c *Client) evictPod(ctx context.Context, pod corev1.Pod) error {
+	eviction := policyv1.Eviction{
+		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1.SchemeGroupVersion.String(), Kind: "Eviction"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// A StatefulSet's pod may already be back, under the same name, on another node.
-		"deleteOptions": object{"preconditions": object{"uid": pod.UID}},
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+	}
+	request := c.podRequest(http.MethodPost, pod.Namespace, pod.Name).SubResource("eviction")
+	return ignoreNotFound(c.write(ctx, request, runtime.ContentTypeJSON, eviction))
+}
+
+func (c *Client) podRequest(method, namespace, name string) *rest.Request {
+	return c.request(method).AbsPath("/api/v1").Namespace(namespace).Resource("pods").Name(name)
+}
+
+// needsEviction is false for a pod that could not move to another node: a DaemonSet's, a static one, or a finished one.
+func needsEviction(pod corev1.Pod) bool {
+	if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" {
+		return false
+	}
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return !static && !finished(pod)
+}
+
+func mountsPersistentVolume(pod corev1.Pod) bool {
+	return !finished(pod) && slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+		return volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 	})
-	return ignoreMissing(err)
+}
+
+func finished(pod corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -3,80 +3,72 @@ package kube
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"slices"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 )
 
-// InstanceAnnotation holds the EC2 instance of a Node that we manage. No Node without it is ever changed or deleted,
-// except to claim it for the machine that has its address, or to retire a worker that joined after a failed deployment.
+// InstanceAnnotation holds the EC2 instance of a Node that we manage; to set it is to claim the Node. No Node without it
+// is ever changed or deleted, except to claim it for the machine that has its address, or to remove a worker that joined
+// after a failed deployment.
 const InstanceAnnotation = "kubetier/instance-id"
 
-// Metadata is the part of an object's metadata that we read.
-type Metadata struct {
-	Name, Namespace, UID string
-	Labels, Annotations  map[string]string
-	CreationTimestamp    time.Time
-	DeletionTimestamp    string
-	OwnerReferences      []struct {
-		Kind       string
-		Controller bool
-	}
-}
+const (
+	// leavingAnnotation distinguishes our cordon from an operator's, which is never undone.
+	leavingAnnotation  = "kubetier/leaving"
+	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	nodesPath          = "/api/v1/nodes"
+)
 
-// Node is the part of a Node that we read.
-type Node struct {
-	Metadata Metadata
-	Spec     struct {
-		Unschedulable bool
-		Taints        []struct{ Key string }
-	}
-	Status struct {
-		Addresses    []struct{ Type, Address string }
-		Conditions   []struct{ Type, Status, Message string }
-		NodeInfo     struct{ KubeletVersion string }
-		VolumesInUse []string
-	}
-}
+// Node is a Kubernetes Node.
+type Node corev1.Node
 
 // InstanceID returns the instance that the Node was claimed for, or "".
-func (n *Node) InstanceID() string { return n.Metadata.Annotations[InstanceAnnotation] }
+func (n *Node) InstanceID() string { return n.Annotations[InstanceAnnotation] }
 
 // InternalIP returns the Node's first private address, or "".
 func (n *Node) InternalIP() string {
 	for _, address := range n.Status.Addresses {
-		if address.Type == "InternalIP" {
+		if address.Type == corev1.NodeInternalIP {
 			return address.Address
 		}
 	}
 	return ""
 }
 
-// Readiness returns the status (True, False or Unknown) and the message of the Ready condition.
-func (n *Node) Readiness() (status, message string) {
+// Readiness returns the status and the message of the Ready condition.
+func (n *Node) Readiness() (status corev1.ConditionStatus, message string) {
 	for _, condition := range n.Status.Conditions {
-		if condition.Type == "Ready" {
+		if condition.Type == corev1.NodeReady {
 			return condition.Status, condition.Message
 		}
 	}
-	return "Unknown", "the kubelet has not reported yet"
+	return corev1.ConditionUnknown, "the kubelet has not reported yet"
 }
 
-// Silent reports whether the kubelet has stopped reporting.
+// Silent reports whether the kubelet has stopped posting the Node's status, or has never posted it.
 func (n *Node) Silent() bool {
 	status, _ := n.Readiness()
-	return status == "Unknown"
+	return status == corev1.ConditionUnknown
 }
 
 // AwaitsCloudController reports whether the Node takes no pods until a cloud controller has initialised it.
 func (n *Node) AwaitsCloudController() bool {
-	return slices.Contains(n.Spec.Taints, struct{ Key string }{"node.cloudprovider.kubernetes.io/uninitialized"})
+	return slices.ContainsFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == uninitializedTaint })
 }
+
+// Leaving reports whether Cordon, and not an operator, has cordoned the Node.
+func (n *Node) Leaving() bool { return n.Annotations[leavingAnnotation] != "" }
 
 // Nodes is a list of Nodes.
 type Nodes []*Node
 
-// At returns the Node whose kubelet reports from a private address, or nil. A dead machine's Node may have it too.
+// At returns the Node that has a private address, or nil. It skips silent Nodes, because EC2 may have given a terminated
+// machine's address to a new one.
 func (nodes Nodes) At(ip string) *Node {
 	return nodes.find(func(n *Node) bool { return n.InternalIP() == ip && !n.Silent() })
 }
@@ -96,57 +88,61 @@ func (nodes Nodes) find(match func(*Node) bool) *Node {
 // Nodes lists the Nodes that match a label selector; "" matches all.
 func (c *Client) Nodes(ctx context.Context, selector string) (Nodes, error) {
 	var list struct{ Items Nodes }
-	err := c.get(ctx, "/api/v1/nodes?labelSelector="+url.QueryEscape(selector), &list)
+	err := c.read(ctx, c.request(http.MethodGet).AbsPath(nodesPath).Param("labelSelector", selector), &list)
 	return list.Items, err
 }
 
 // Node returns a Node by name, or nil if there is none.
 func (c *Client) Node(ctx context.Context, name string) (*Node, error) {
+	// The name may come from a user's patch. client-go refuses to ask for one that no object can have.
+	if len(rest.IsValidPathSegmentName(name)) > 0 {
+		return nil, nil
+	}
 	var node *Node
-	err := c.get(ctx, nodePath(name), &node)
-	return node, ignoreMissing(err)
+	err := c.read(ctx, c.nodeRequest(http.MethodGet, name), &node)
+	return node, ignoreNotFound(err)
 }
 
 // Mark sets annotations and labels on a Node. An empty annotation or a nil label is removed.
 func (c *Client) Mark(ctx context.Context, name string, annotations map[string]string, labels map[string]*string) error {
-	notes := object{}
+	changes := fields{}
 	for key, value := range annotations {
-		if notes[key] = value; value == "" {
-			notes[key] = nil
+		if changes[key] = value; value == "" {
+			changes[key] = nil
 		}
 	}
-	metadata := object{"annotations": notes}
+	metadata := fields{"annotations": changes}
 	if len(labels) > 0 {
 		metadata["labels"] = labels
 	}
-	_, err := c.do(ctx, http.MethodPatch, nodePath(name), mergePatch, object{"metadata": metadata})
-	return err
+	return c.patchNode(ctx, name, fields{"metadata": metadata})
 }
 
-// leavingAnnotation tells our cordon from an operator's, which is left alone.
-const leavingAnnotation = "kubetier/leaving"
-
-// Leaving reports whether Cordon has cordoned the Node.
-func (n *Node) Leaving() bool { return n.Metadata.Annotations[leavingAnnotation] != "" }
-
-// Cordon keeps new pods off a Node, or lets them on again.
+// Cordon cordons or uncordons a Node, if it exists.
 func (c *Client) Cordon(ctx context.Context, name string, cordoned bool) error {
-	mark := object{leavingAnnotation: nil}
+	annotations := fields{leavingAnnotation: nil}
 	if cordoned {
-		mark[leavingAnnotation] = "true"
+		annotations[leavingAnnotation] = "true"
 	}
-	patch := object{"metadata": object{"annotations": mark}, "spec": object{"unschedulable": cordoned}}
-	_, err := c.do(ctx, http.MethodPatch, nodePath(name), mergePatch, patch)
-	return ignoreMissing(err)
+	patch := fields{"metadata": fields{"annotations": annotations}, "spec": fields{"unschedulable": cordoned}}
+	return ignoreNotFound(c.patchNode(ctx, name, patch))
 }
 
-// DeleteNode deletes that very Node, and not a later one with its name.
+// DeleteNode deletes a Node, unless it is gone or a later Node has taken its name.
 func (c *Client) DeleteNode(ctx context.Context, node *Node) error {
-	_, err := c.do(ctx, http.MethodDelete, nodePath(node.Metadata.Name), plainJSON, object{"preconditions": object{"uid": node.Metadata.UID}})
+	options := metav1.NewPreconditionDeleteOptions(string(node.UID))
+	err := c.write(ctx, c.nodeRequest(http.MethodDelete, node.Name), runtime.ContentTypeJSON, options)
 	if HasStatus(err, http.StatusConflict) {
 		return nil
 	}
-	return ignoreMissing(err)
+	return ignoreNotFound(err)
 }
 
-func nodePath(name string) string { return "/api/v1/nodes/" + url.PathEscape(name) }
+func (c *Client) patchNode(ctx context.Context, name string, patch fields) error {
+	return c.write(ctx, c.nodeRequest(http.MethodPatch, name), string(types.MergePatchType), patch)
+}
+
+// nodeRequest starts a request for one Node. It fails for an empty name, whose path would stand for all Nodes.
+func (c *Client) nodeRequest(method, name string) *rest.Request {
+	return c.request(method).AbsPath(nodesPath).Name(name)
+}

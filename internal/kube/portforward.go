@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strings"
 
 	"golang.org/x/net/websocket"
 
@@ -14,10 +13,17 @@ import (
 )
 
 // PortForward connects to a port of a pod in kube-system through the API server, as `kubectl port-forward` does.
-// ctx bounds only the connecting.
+// ctx limits only the time to connect.
+//
+// client-go's port forwarder listens on a local port where a connection is needed here, and its WebSocket transport
+// takes no dialer, so it could not use proxy.Dial.
 func (c *Client) PortForward(ctx context.Context, pod string, port int) (net.Conn, error) {
-	address := strings.TrimPrefix(c.server, "https://")
-	config, err := websocket.NewConfig(fmt.Sprintf("wss://%s/api/v1/namespaces/kube-system/pods/%s/portforward?ports=%d", address, pod, port), c.server)
+	if c.serverErr != nil {
+		return nil, c.serverErr
+	}
+	address := c.server.Host
+	location := fmt.Sprintf("wss://%s/api/v1/namespaces/kube-system/pods/%s/portforward?ports=%d", address, pod, port)
+	config, err := websocket.NewConfig(location, c.server.String())
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +38,7 @@ func (c *Client) PortForward(ctx context.Context, pod string, port int) (net.Con
 		_ = raw.Close()
 		return nil, fmt.Errorf("forwarding port %d of %s: %w", port, pod, err)
 	}
-	return &forwarded{Conn: socket}, nil
+	return &forwardedConn{Conn: socket}, nil
 }
 
 // A message's first byte names its channel. The first message on each channel only repeats the port.
@@ -41,14 +47,15 @@ const (
 	errorChannel
 )
 
-// forwarded is the data channel of a port-forward.
-type forwarded struct {
+// forwardedConn is the data channel of a port-forward.
+type forwardedConn struct {
 	*websocket.Conn
-	greeted [2]bool
-	unread  []byte
+	// portReceived records, for each channel, that its first message has been skipped.
+	portReceived [2]bool
+	unread       []byte
 }
 
-func (f *forwarded) Read(into []byte) (int, error) {
+func (f *forwardedConn) Read(into []byte) (int, error) {
 	for len(f.unread) == 0 {
 		var message []byte
 		switch err := websocket.Message.Receive(f.Conn, &message); {
@@ -56,8 +63,8 @@ func (f *forwarded) Read(into []byte) (int, error) {
 			return 0, err
 		case len(message) == 0 || message[0] > errorChannel:
 			return 0, io.ErrUnexpectedEOF
-		case !f.greeted[message[0]]:
-			f.greeted[message[0]] = true
+		case !f.portReceived[message[0]]:
+			f.portReceived[message[0]] = true
 		case message[0] == errorChannel:
 			return 0, fmt.Errorf("the kubelet says: %s", message[1:])
 		default:
@@ -69,7 +76,7 @@ func (f *forwarded) Read(into []byte) (int, error) {
 	return n, nil
 }
 
-func (f *forwarded) Write(data []byte) (int, error) {
+func (f *forwardedConn) Write(data []byte) (int, error) {
 	if err := websocket.Message.Send(f.Conn, append([]byte{dataChannel}, data...)); err != nil {
 		return 0, err
 	}

@@ -1,6 +1,6 @@
 // Package names holds the rules for what users name and type: labels, domains, ranges, versions,
-// instance types and tags. Each check returns the normal form, or an error that reads on from the
-// value and ends with the fix.
+// instance types and tags. Each check returns the normal form, or an error whose text continues a
+// sentence that starts with the value, and ends with the fix.
 package names
 
 import (
@@ -44,7 +44,7 @@ func Domain(name string) (string, error) {
 // to fit ends in a hash of the original, so different names stay different.
 func Short(limit int, parts ...string) string {
 	whole := strings.Join(parts, "-")
-	// AWS keeps these beginnings for itself, in load balancers and security groups.
+	// AWS reserves these prefixes in the names of load balancers and security groups.
 	reserved := strings.HasPrefix(whole, "internal-") || strings.HasPrefix(whole, "sg-")
 	if len(whole) <= limit && label.MatchString(whole) && !reserved {
 		return whole
@@ -57,7 +57,7 @@ func Short(limit int, parts ...string) string {
 	return fmt.Sprintf("%s-%x", strings.TrimRight(readable[:min(len(readable), limit-7)], "-"), sum[:3])
 }
 
-// Bucket is Short for an S3 bucket, whose name has more beginnings that AWS keeps for itself.
+// Bucket is Short for an S3 bucket, in whose name AWS reserves more prefixes.
 func Bucket(limit int, parts ...string) string {
 	name := Short(limit, parts...)
 	for _, reserved := range []string{"xn--", "sthree-", "amzn-s3-demo-"} {

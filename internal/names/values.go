@@ -43,7 +43,7 @@ func Routable(text string) (string, error) {
 	return cidr, nil
 }
 
-// Internet says whether a checked range is so wide that it is the internet, in one piece or a few.
+// Internet reports whether a checked range is wider than a /8. A few such ranges cover the whole internet.
 func Internet(cidr string) bool { return netip.MustParsePrefix(cidr).Bits() < 8 }
 
 var semantic = regexp.MustCompile(`^(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})\.(0|[1-9]\d{0,3})$`)
@@ -114,7 +114,8 @@ func ID(prefix string) func(string) (string, error) {
 
 var keyARN = regexp.MustCompile(`^arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[a-z0-9-]+$`)
 
-// KeyARN checks the ARN of a KMS key. An alias will not do: AWS reports the key itself, which would read as a change.
+// KeyARN checks the ARN of a KMS key. An alias is refused because AWS reports the key's own ARN,
+// which Pulumi would then show as a change.
 func KeyARN(text string) (string, error) {
 	if !keyARN.MatchString(text) {
 		return "", errors.New("is not the ARN of a KMS key; write it like arn:aws:kms:eu-west-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab")

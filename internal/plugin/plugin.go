@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/components"
-	"github.com/kubetier/pulumi-kubetier/internal/controlplane"
-	"github.com/kubetier/pulumi-kubetier/internal/etcdtier"
-	"github.com/kubetier/pulumi-kubetier/internal/locate"
-	"github.com/kubetier/pulumi-kubetier/internal/provider"
-	"github.com/kubetier/pulumi-kubetier/internal/schema"
-	"github.com/kubetier/pulumi-kubetier/internal/worker"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/locate"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/schema"
+	"github.com/kubetier/pulumi-kubetier/internal/resource/controlplane"
+	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
+	"github.com/kubetier/pulumi-kubetier/internal/resource/worker"
 	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 )
@@ -30,7 +30,7 @@ func Main() {
 				"kubetier:index:ControlPlane": provider.Component(components.NewControlPlane),
 				"kubetier:index:WorkerGroup":  provider.Component(components.NewWorkerGroup),
 			},
-			Resources: slices.Concat(etcdtier.Resources(), controlplane.Resources(), worker.Resources()),
+			Resources: slices.Concat(etcdresource.Resources(), controlplane.Resources(), worker.Resources()),
 		}, nil
 	})
 	if err != nil {

@@ -28,7 +28,7 @@ func (e Error) Unwrap() error { return e.error }
 var defaultPorts = map[string]string{"socks5": "1080", "socks5h": "1080", "http": "80", "https": "443"}
 
 // Dial connects to host:port through the proxy in HTTPS_PROXY or else ALL_PROXY, unless NO_PROXY excludes the host.
-// The proxy resolves names, so those of a private zone work.
+// The proxy resolves names, so names in a private zone work.
 func Dial(ctx context.Context, address string) (net.Conn, error) {
 	config, variable := httpproxy.FromEnvironment(), "HTTPS_PROXY"
 	if config.HTTPSProxy == "" {
@@ -44,7 +44,7 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 	if defaultPorts[via.Scheme] == "" {
 		return nil, Error{fmt.Errorf("%s has the scheme %q; use socks5, socks5h, http or https", variable, via.Scheme)}
 	}
-	// Messages name the host alone, since the URL may hold a password.
+	// Messages name only the host, since the URL may hold a password.
 	host := net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), defaultPorts[via.Scheme]))
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", host)
 	if err != nil {
@@ -59,7 +59,7 @@ func Dial(ctx context.Context, address string) (net.Conn, error) {
 		_ = conn.Close()
 		return nil, explain(err)
 	}
-	return &unproven{Conn: tunnel, explain: explain}, nil
+	return &tunnelConn{Conn: tunnel, explain: explain}, nil
 }
 
 func handshake(ctx context.Context, conn net.Conn, via *url.URL, address string) (net.Conn, error) {
@@ -70,7 +70,7 @@ func handshake(ctx context.Context, conn net.Conn, via *url.URL, address string)
 		if via.User != nil {
 			auth = &proxy.Auth{User: via.User.Username(), Password: password}
 		}
-		socks, err := proxy.SOCKS5("tcp", via.Host, auth, opened{conn})
+		socks, err := proxy.SOCKS5("tcp", via.Host, auth, connectedDialer{conn})
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func handshake(ctx context.Context, conn net.Conn, via *url.URL, address string)
 	if err := request.Write(conn); err != nil {
 		return nil, err
 	}
-	// In TLS the client speaks first, so the buffer takes nothing beyond the proxy's answer.
+	// In TLS the client sends first, so the buffered reader cannot consume anything beyond the proxy's response.
 	response, err := http.ReadResponse(bufio.NewReader(conn), request)
 	if err == nil && response.StatusCode != http.StatusOK {
 		err = errors.New(response.Status)
@@ -94,24 +94,25 @@ func handshake(ctx context.Context, conn net.Conn, via *url.URL, address string)
 	return conn, err
 }
 
-// opened hands a connection that is already open to the SOCKS client.
-type opened struct{ conn net.Conn }
+// connectedDialer gives the SOCKS client a connection that is already open.
+type connectedDialer struct{ conn net.Conn }
 
-func (o opened) Dial(_, _ string) (net.Conn, error) { return o.conn, nil }
+func (d connectedDialer) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
 
-// unproven explains a tunnel that ends before its first byte. `ssh -D` reports success before it has tried to
-// connect, so that is all that a failure looks like.
-type unproven struct {
+// tunnelConn reports a tunnel that closes before its first byte as a failure to connect. `ssh -D` reports success
+// before it has tried to connect, so an early close is the only sign that it failed.
+type tunnelConn struct {
 	net.Conn
+	// explain is nil once a byte has arrived.
 	explain func(error) error
 }
 
-func (u *unproven) Read(p []byte) (int, error) {
-	n, err := u.Conn.Read(p)
+func (t *tunnelConn) Read(p []byte) (int, error) {
+	n, err := t.Conn.Read(p)
 	if n > 0 {
-		u.explain = nil
-	} else if err != nil && u.explain != nil {
-		err = u.explain(err)
+		t.explain = nil
+	} else if err != nil && t.explain != nil {
+		err = t.explain(err)
 	}
 	return n, err
 }

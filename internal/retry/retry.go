@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// NotYet is an error that says "try again": the text names what is being waited for.
+// NotYet is the error of a try whose condition does not hold yet, so Until tries again. Its text says what is being
+// waited for.
 type NotYet struct {
 	error
 	status string
@@ -19,27 +20,27 @@ type NotYet struct {
 // Unwrap returns the cause.
 func (n NotYet) Unwrap() error { return n.error }
 
-// Waiting returns a NotYet. The text follows "waiting for".
+// Waiting returns a NotYet. Its text must complete a sentence that starts with "waiting for".
 func Waiting(format string, args ...any) error { return After("", format, args...) }
 
-// After is Waiting for a try that did something: the status line shows what was done.
+// After is like Waiting, for a try that made progress. The status line shows done instead of what is being waited for.
 func After(done, format string, args ...any) error { return NotYet{fmt.Errorf(format, args...), done} }
 
 // ErrDeadline is wrapped by the error of a wait that ran out of time.
 var ErrDeadline = errors.New("gave up")
 
-// Policy says how long to wait and how often to look.
+// Policy says how long to wait and how often to try.
 type Policy struct {
-	// Deadline bounds one wait.
+	// Deadline is how long one call of Until may keep trying.
 	Deadline time.Duration
-	// Spread is the longest pause between two tries; each pause is random, from half of it up.
+	// Spread is the longest pause between two tries. Each pause is a random time between half of Spread and Spread.
 	Spread time.Duration
-	// Status, if set, is told what is being waited for whenever that changes.
+	// Status, if set, is called with the status line whenever that changes.
 	Status func(string)
 }
 
-// Until calls try until it returns something other than a NotYet, or the deadline passes.
-// The deadline does not cut a running try short, so each try bounds its own calls.
+// Until calls try until it returns something other than a NotYet, or the deadline passes. The deadline does not
+// interrupt a try, so each try must set timeouts on its own calls.
 func (p Policy) Until(ctx context.Context, try func() error) error {
 	start := time.Now()
 	var shown string
@@ -50,7 +51,7 @@ func (p Policy) Until(ctx context.Context, try func() error) error {
 			return err
 		}
 		if time.Since(start) >= p.Deadline {
-			// %v, so that an outer wait does not mistake this for one more "not yet".
+			// The NotYet is formatted with %v and not wrapped, so that an enclosing Until does not try again.
 			return fmt.Errorf("%w after %s waiting for %v", ErrDeadline, p.Deadline, err)
 		}
 		if text := cmp.Or(notYet.status, "waiting for "+err.Error()); text != shown && p.Status != nil {

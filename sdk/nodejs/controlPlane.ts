@@ -8,7 +8,42 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+ * ControlPlane is a set of Talos control-plane machines behind a load balancer. The cluster's data is either in an EtcdTier, or in stacked etcd on these machines.
+ *
+ * ## Example Usage
+ * ### Two control-plane machines that keep their data in an etcd tier
+ *
+ * ```typescript
+ * import * as kubetier from "@kubetier/kubetier";
+ *
+ * const adminCidrs = ["203.0.113.0/24"]; // Must include the computer that runs Pulumi.
+ *
+ * const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+ * const etcd = new kubetier.EtcdTier("demo", {
+ *     network: network.ref,
+ *     version: "3.6.14",
+ *     adminCidrs,
+ *     nodes: {
+ *         a: { zone: "eu-west-1a" },
+ *         b: { zone: "eu-west-1b" },
+ *         c: { zone: "eu-west-1c" },
+ *     },
+ * });
+ * const controlPlane = new kubetier.ControlPlane("demo", {
+ *     network: network.ref,
+ *     etcd: etcd.ref, // Without this, etcd runs on the control-plane machines.
+ *     talosVersion: "v1.12.6",
+ *     kubernetesVersion: "1.34.3",
+ *     adminCidrs,
+ *     nodes: {
+ *         a: { zone: "eu-west-1a" },
+ *         b: { zone: "eu-west-1b" },
+ *     },
+ * });
+ *
+ * export const kubeconfig = controlPlane.kubeconfig;
+ * export const talosconfig = controlPlane.talosconfig;
+ * ```
  */
 export class ControlPlane extends pulumi.ComponentResource {
     /** @internal */
@@ -26,11 +61,11 @@ export class ControlPlane extends pulumi.ComponentResource {
     }
 
     /**
-     * With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+     * The cluster's ID in the tag kubernetes.io/cluster/ID, which the machine of every Node must have. It is empty unless aws.cloudController is on.
      */
     declare public /*out*/ readonly awsClusterId: pulumi.Output<string>;
     /**
-     * With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+     * The IAM policy, in JSON, that the machines need if you give them an instanceProfile of your own. It is empty unless aws.cloudController is on.
      */
     declare public /*out*/ readonly awsPolicy: pulumi.Output<string>;
     /**
@@ -38,7 +73,7 @@ export class ControlPlane extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly endpoint: pulumi.Output<string>;
     /**
-     * URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+     * URL at which nodes reach the Kubernetes API. Its host name is in the private zone. It is also the issuer of service-account tokens.
      */
     declare public /*out*/ readonly internalEndpoint: pulumi.Output<string>;
     /**
@@ -46,11 +81,11 @@ export class ControlPlane extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly joinConfig: pulumi.Output<string>;
     /**
-     * An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+     * An administrator's kubeconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
      */
     declare public /*out*/ readonly kubeconfig: pulumi.Output<string>;
     /**
-     * The machines, by name.
+     * The machines, by their keys in nodes.
      */
     declare public /*out*/ readonly machines: pulumi.Output<{[key: string]: outputs.TalosMachine}>;
     /**
@@ -58,7 +93,7 @@ export class ControlPlane extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly ref: pulumi.Output<outputs.ClusterRef>;
     /**
-     * The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy: a backup is useless without them.
+     * The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy, because you cannot rebuild the cluster from a backup without them.
      */
     declare public readonly secrets: pulumi.Output<string>;
     /**
@@ -66,7 +101,7 @@ export class ControlPlane extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly securityGroupId: pulumi.Output<string>;
     /**
-     * An administrator's talosconfig, renewed in the same way.
+     * An administrator's talosconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
      */
     declare public /*out*/ readonly talosconfig: pulumi.Output<string>;
     /**
@@ -170,7 +205,7 @@ export class ControlPlane extends pulumi.ComponentResource {
  */
 export interface ControlPlaneArgs {
     /**
-     * Whether the load balancer and the machines get public addresses. It cannot change.
+     * Whether the load balancer and the machines get public addresses. It cannot be changed later.
      */
     access?: enums.Access;
     /**
@@ -190,7 +225,7 @@ export interface ControlPlaneArgs {
      */
     allowScheduling?: pulumi.Input<boolean | undefined>;
     /**
-     * Load balancers and disks from AWS.
+     * Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
      */
     aws?: inputs.AwsIntegrationArgs;
     /**
@@ -198,15 +233,15 @@ export interface ControlPlaneArgs {
      */
     certSans?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+     * The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
      */
     cni?: enums.Cni;
     /**
-     * Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+     * Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
      */
     configPatches?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * How long any one wait for a machine may take.
+     * How long `pulumi up` waits for a machine at any one step before it gives up.
      */
     deadline?: pulumi.Input<string | undefined>;
     /**
@@ -214,31 +249,31 @@ export interface ControlPlaneArgs {
      */
     disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
-     * The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+     * The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
      */
     etcd?: pulumi.Input<inputs.EtcdRefArgs | undefined>;
     /**
-     * The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+     * Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
      */
     etcdLinkImage?: pulumi.Input<string | undefined>;
     /**
-     * A second tier, for Events alone. Its clientCa must be the main tier's.
+     * The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
      */
     eventsEtcd?: pulumi.Input<inputs.EtcdRefArgs | undefined>;
     /**
-     * URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+     * URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
      */
     extraManifests?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+     * ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
      */
     image?: pulumi.Input<string | undefined>;
     /**
-     * Manifests that Talos applies in the same way, as YAML by name.
+     * Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
      */
     inlineManifests?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+     * Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
      */
     instanceProfile?: pulumi.Input<string | undefined>;
     /**
@@ -250,35 +285,35 @@ export interface ControlPlaneArgs {
      */
     kubeProxy?: pulumi.Input<boolean | undefined>;
     /**
-     * Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+     * Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
      */
     kubernetesVersion: pulumi.Input<string>;
     /**
-     * Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+     * Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * Where the machines go.
+     * The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
      */
     network: pulumi.Input<inputs.NetworkRefArgs>;
     /**
-     * Prefix length of each node's part of podCidr. It cannot change.
+     * Prefix length of each node's part of podCidr. It cannot be changed later.
      */
     nodeCidrMaskSize?: pulumi.Input<number | undefined>;
     /**
-     * The machines, by name. The name is the identity.
+     * The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
      */
     nodes: {[key: string]: inputs.TalosNodeArgs};
     /**
-     * Address range of pods. It cannot change.
+     * Address range of pods. It cannot be changed later.
      */
     podCidr?: pulumi.Input<string | undefined>;
     /**
-     * A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+     * A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
      */
     publicDns?: pulumi.Input<inputs.PublicDNSArgs | undefined>;
     /**
-     * The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+     * The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
      */
     secrets?: pulumi.Input<string | undefined>;
     /**
@@ -286,11 +321,11 @@ export interface ControlPlaneArgs {
      */
     securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Address range of services, /12 or smaller. It cannot change.
+     * Address range of services, which must be a /12 or smaller. It cannot be changed later.
      */
     serviceCidr?: pulumi.Input<string | undefined>;
     /**
-     * Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+     * Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
      */
     stickiness?: pulumi.Input<boolean | undefined>;
     /**

@@ -8,7 +8,32 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+ * EtcdTier is an etcd cluster on machines of its own. To grow, shrink, upgrade, heal or restore it, change its arguments as needed and run `pulumi up`.
+ *
+ * ## Example Usage
+ * ### Three etcd members, one in each zone
+ *
+ * ```typescript
+ * import * as kubetier from "@kubetier/kubetier";
+ *
+ * const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+ * const etcd = new kubetier.EtcdTier("demo", {
+ *     network: network.ref,
+ *     version: "3.6.14",
+ *     adminCidrs: ["203.0.113.0/24"], // Must include the computer that runs Pulumi.
+ *     nodes: {
+ *         a: { zone: "eu-west-1a" },
+ *         b: { zone: "eu-west-1b" },
+ *         c: { zone: "eu-west-1c" },
+ *     },
+ * });
+ *
+ * // etcdctl takes these as --endpoints, --cacert, --cert and --key.
+ * export const endpoints = etcd.endpoints;
+ * export const caCert = etcd.caCert;
+ * export const clientCert = etcd.clientCert;
+ * export const clientKey = etcd.clientKey;
+ * ```
  */
 export class EtcdTier extends pulumi.ComponentResource {
     /** @internal */
@@ -26,11 +51,11 @@ export class EtcdTier extends pulumi.ComponentResource {
     }
 
     /**
-     * The S3 folder that holds the snapshots, or nothing when backups are off.
+     * URL of the S3 folder that holds the snapshots. It is empty when backups are off.
      */
     declare public /*out*/ readonly backupLocation: pulumi.Output<string>;
     /**
-     * Certificate of the CA that clients verify members with, in PEM.
+     * Certificate of the CA with which clients verify the members, in PEM.
      */
     declare public /*out*/ readonly caCert: pulumi.Output<string>;
     /**
@@ -46,7 +71,7 @@ export class EtcdTier extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly clientCertExpires: pulumi.Output<string>;
     /**
-     * Key of that certificate, in PEM.
+     * Private key of clientCert, in PEM.
      */
     declare public /*out*/ readonly clientKey: pulumi.Output<string>;
     /**
@@ -62,11 +87,11 @@ export class EtcdTier extends pulumi.ComponentResource {
      */
     declare public /*out*/ readonly endpoints: pulumi.Output<string[]>;
     /**
-     * Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+     * Client URLs for use inside the VPC. They never change. Give a client all of them, so that it can reach a member even while members are being replaced.
      */
     declare public /*out*/ readonly internalEndpoints: pulumi.Output<string[]>;
     /**
-     * The members, by key.
+     * The members, by their keys in nodes.
      */
     declare public /*out*/ readonly members: pulumi.Output<{[key: string]: outputs.EtcdMember}>;
     /**
@@ -166,31 +191,31 @@ export class EtcdTier extends pulumi.ComponentResource {
  */
 export interface EtcdTierArgs {
     /**
-     * Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+     * Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
      */
     access?: enums.Access;
     /**
-     * Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+     * Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
      */
     adminCidrs: pulumi.Input<pulumi.Input<string>[]>;
     /**
-     * CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+     * Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
      */
     alarms?: pulumi.Input<inputs.EtcdAlarmsArgs | undefined>;
     /**
-     * Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+     * Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
      */
     archive?: pulumi.Input<inputs.EtcdArchiveArgs | undefined>;
     /**
-     * Snapshots to S3. They are on unless turned off here.
+     * Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
      */
     backups?: inputs.EtcdBackupsArgs;
     /**
-     * How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+     * For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
      */
     certificateDays?: pulumi.Input<number | undefined>;
     /**
-     * The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+     * The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
      */
     clientCa?: pulumi.Input<inputs.CertificateAuthorityArgs | undefined>;
     /**
@@ -202,23 +227,23 @@ export interface EtcdTierArgs {
      */
     deadline?: pulumi.Input<string | undefined>;
     /**
-     * A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+     * A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
      */
     defragmentMib?: pulumi.Input<number | undefined>;
     /**
-     * The disk, which holds the data.
+     * Each machine's disk, which holds etcd's data.
      */
     disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
-     * etcd's tuning flags, such as election-timeout, without dashes in front.
+     * etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
      */
     extraArgs?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+     * ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
      */
     image?: pulumi.Input<string | undefined>;
     /**
-     * EC2 instance type. A Graviton type runs arm64.
+     * EC2 instance type. With a Graviton type, the machines run arm64.
      */
     instanceType?: pulumi.Input<string | undefined>;
     /**
@@ -230,31 +255,31 @@ export interface EtcdTierArgs {
      */
     monitoringSecurityGroupId?: pulumi.Input<string | undefined>;
     /**
-     * Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+     * Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
      */
     move?: enums.Move;
     /**
-     * Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
+     * Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * Where the machines go.
+     * The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
      */
     network: pulumi.Input<inputs.NetworkRefArgs>;
     /**
-     * The members, by a name of your choice. Use 1, 3, 5 or 7.
+     * The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
      */
     nodes: {[key: string]: inputs.EtcdNodeArgs};
     /**
-     * Size in MiB at which the database refuses writes. Raising it brings a full database back.
+     * Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
      */
     quotaMib?: pulumi.Input<number | undefined>;
     /**
-     * Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
+     * Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
      */
     restoreFrom?: pulumi.Input<string | undefined>;
     /**
-     * The longest pause between two tries. Each pause is random, from half of it up.
+     * The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
      */
     retrySpread?: pulumi.Input<string | undefined>;
     /**

@@ -9,6 +9,21 @@ import * as utilities from "./utilities";
 
 /**
  * Network is a VPC with public and private subnets, NAT and a private DNS zone.
+ *
+ * ## Example Usage
+ * ### A VPC in three zones, with a NAT gateway in each
+ *
+ * ```typescript
+ * import * as kubetier from "@kubetier/kubetier";
+ *
+ * const network = new kubetier.Network("demo", {
+ *     cidr: "10.20.0.0/16",
+ *     zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"],
+ *     nat: "perZone",
+ * });
+ *
+ * export const vpcId = network.vpcId;
+ * ```
  */
 export class Network extends pulumi.ComponentResource {
     /** @internal */
@@ -95,7 +110,7 @@ export interface NetworkArgs {
      */
     domain?: pulumi.Input<string | undefined>;
     /**
-     * Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+     * Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
      */
     nat?: enums.Nat;
     /**
@@ -103,7 +118,7 @@ export interface NetworkArgs {
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+     * Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
      */
     zones: string[];
 }

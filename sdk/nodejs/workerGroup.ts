@@ -9,6 +9,41 @@ import * as utilities from "./utilities";
 
 /**
  * WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+ *
+ * ## Example Usage
+ * ### Two named workers, and a pool of spot instances for batch jobs
+ *
+ * ```typescript
+ * import * as kubetier from "@kubetier/kubetier";
+ *
+ * const network = new kubetier.Network("demo", { zones: ["eu-west-1a", "eu-west-1b", "eu-west-1c"] });
+ * const controlPlane = new kubetier.ControlPlane("demo", {
+ *     network: network.ref,
+ *     talosVersion: "v1.12.6",
+ *     kubernetesVersion: "1.34.3",
+ *     adminCidrs: ["203.0.113.0/24"], // Must include the computer that runs Pulumi.
+ *     aws: { cloudController: true }, // A pool needs it, to delete the Nodes of terminated machines.
+ *     nodes: {
+ *         a: { zone: "eu-west-1a" },
+ *     },
+ * });
+ *
+ * new kubetier.WorkerGroup("general", {
+ *     cluster: controlPlane.ref,
+ *     instanceType: "m7i.xlarge",
+ *     nodes: {
+ *         a: { zone: "eu-west-1a" },
+ *         b: { zone: "eu-west-1b" },
+ *     },
+ * });
+ * new kubetier.WorkerGroup("batch", {
+ *     cluster: controlPlane.ref,
+ *     pool: { minSize: 1, maxSize: 10, spot: true },
+ *     taints: ["workload=batch:NoSchedule"],
+ * });
+ *
+ * export const kubeconfig = controlPlane.kubeconfig;
+ * ```
  */
 export class WorkerGroup extends pulumi.ComponentResource {
     /** @internal */
@@ -26,15 +61,15 @@ export class WorkerGroup extends pulumi.ComponentResource {
     }
 
     /**
-     * The machines, by name.
+     * The machines, by their keys in nodes. It is empty for a pool.
      */
     declare public /*out*/ readonly machines: pulumi.Output<{[key: string]: outputs.TalosMachine}>;
     /**
-     * The names of their Kubernetes Nodes, by name.
+     * The names of the machines' Kubernetes Nodes, by their keys in nodes. It is empty for a pool.
      */
     declare public /*out*/ readonly nodeNames: pulumi.Output<{[key: string]: string}>;
     /**
-     * Name of a pool's Auto Scaling group. A pool lists no machines.
+     * Name of the Auto Scaling group, if the group is a pool.
      */
     declare public /*out*/ readonly poolName: pulumi.Output<string>;
 
@@ -87,11 +122,11 @@ export class WorkerGroup extends pulumi.ComponentResource {
  */
 export interface WorkerGroupArgs {
     /**
-     * The cluster to join.
+     * The ref of the ControlPlane that the workers join.
      */
     cluster: pulumi.Input<inputs.ClusterRefArgs>;
     /**
-     * Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+     * Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
      */
     configPatches?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -103,11 +138,11 @@ export interface WorkerGroupArgs {
      */
     disk?: pulumi.Input<inputs.DiskArgs | undefined>;
     /**
-     * How workers leave.
+     * How workers are drained before they are terminated.
      */
     drain?: pulumi.Input<inputs.DrainArgs | undefined>;
     /**
-     * ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+     * ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
      */
     image?: pulumi.Input<string | undefined>;
     /**
@@ -115,11 +150,11 @@ export interface WorkerGroupArgs {
      */
     instanceProfile?: pulumi.Input<string | undefined>;
     /**
-     * EC2 instance type, amd64 or arm64.
+     * EC2 instance type. Its architecture may be amd64 or arm64.
      */
     instanceType?: pulumi.Input<string | undefined>;
     /**
-     * The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+     * Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
      */
     kubernetesVersion?: pulumi.Input<string | undefined>;
     /**
@@ -131,11 +166,11 @@ export interface WorkerGroupArgs {
      */
     name?: pulumi.Input<string | undefined>;
     /**
-     * The machines, by name. The name is the identity.
+     * The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
      */
     nodes?: {[key: string]: inputs.TalosNodeArgs};
     /**
-     * An Auto Scaling group, in place of nodes.
+     * Makes the group an Auto Scaling group. Set it in place of nodes.
      */
     pool?: pulumi.Input<inputs.PoolArgs | undefined>;
     /**
@@ -151,7 +186,7 @@ export interface WorkerGroupArgs {
      */
     taints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * Talos release. The default is the control plane's; set it to upgrade this group at another time.
+     * Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
      */
     talosVersion?: pulumi.Input<string | undefined>;
 }

@@ -1,4 +1,4 @@
-// Package admission_test checks internal/admission against the real kube-apiserver.
+// Package admission_test checks internal/talos/admission against the real kube-apiserver.
 package admission_test
 
 import (
@@ -23,9 +23,9 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate"
 	"github.com/siderolabs/talos/pkg/machinery/config/machine"
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 
-	"github.com/kubetier/pulumi-kubetier/internal/admission"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/admission"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 )
 

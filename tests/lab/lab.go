@@ -36,6 +36,8 @@ type Lab struct {
 	Checkout string
 	// Dir is the absolute path of the state directory.
 	Dir string
+	// Example is the path of the program that WriteProject deploys. If it is empty, that is the checkout's bin/example.
+	Example string
 
 	tether *os.File
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/archive"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/control"

@@ -1,12 +1,13 @@
 package lab
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/archive"
 )
@@ -51,7 +52,8 @@ func (l *Lab) WriteProject(stackFile []byte) error {
 	if err := os.MkdirAll(l.ProjectDir(), 0o700); err != nil {
 		return err
 	}
-	runtime := map[string]any{"name": "go", "options": map[string]string{"binary": filepath.Join(l.Checkout, "bin", "example")}}
+	binary := cmp.Or(l.Example, filepath.Join(l.Checkout, "bin", "example"))
+	runtime := map[string]any{"name": "go", "options": map[string]string{"binary": binary}}
 	return errors.Join(
 		writeYAML(filepath.Join(l.ProjectDir(), "Pulumi.yaml"), map[string]any{"name": Project, "runtime": runtime}),
 		writeYAML(stackPath, &document),

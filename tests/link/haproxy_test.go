@@ -18,7 +18,7 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/kubetier/pulumi-kubetier/internal/link"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/link"
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"

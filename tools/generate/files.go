@@ -8,13 +8,13 @@ import (
 	"path/filepath"
 	"slices"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // files maps paths, relative to the checkout, to their content.
 type files map[string][]byte
 
-// stale lists the files under root that differ from f, and those in sdk/ that f lacks.
+// stale lists the files under root that differ from f, and the files in sdk/ that are not in f.
 func (f files) stale(root string) ([]string, error) {
 	var paths []string
 	for path, want := range f {
@@ -45,7 +45,7 @@ func (f files) stale(root string) ([]string, error) {
 	return paths, nil
 }
 
-// write touches only what is stale, so that make rebuilds no more than it must.
+// write rewrites or deletes only the stale files, so that make rebuilds no more than it must.
 func (f files) write(root string) error {
 	stale, err := f.stale(root)
 	if err != nil {
@@ -65,7 +65,7 @@ func (f files) write(root string) error {
 	return nil
 }
 
-// jsonToYAML keeps the order of the keys.
+// jsonToYAML converts a JSON document to block-style YAML, and keeps the order of its keys.
 func jsonToYAML(data []byte) ([]byte, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {

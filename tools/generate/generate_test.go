@@ -5,12 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
 const checkout = "../.."
 
-// sample has ' in place of the backquotes.
+// sample stands in for components/. A raw string cannot hold backquotes, so its tags are written with '.
 var sample = strings.ReplaceAll(`package components
 
 // TierArgs are inputs.
@@ -32,7 +33,7 @@ type NodeArgs struct {
 	Size pulumi.IntInput 'pulumi:"size,optional"'
 }
 
-// SiteRef is a wire.
+// SiteRef is passed from one component to another.
 type SiteRef struct {
 	// Its key.
 	Key pulumi.StringInput 'pulumi:"key" secret:"true"'
@@ -61,9 +62,9 @@ func sampleCheckout(t *testing.T, components string) string {
 	t.Helper()
 	dir := t.TempDir()
 	check(t, files{
-		"components/sample.go":        []byte(components),
-		"internal/version/version.go": []byte(`const Version = "1.2.3"`),
-		"internal/locate/missing.txt": []byte("Get {version}."),
+		"components/sample.go":               []byte(components),
+		"internal/plugin/version/version.go": []byte(`const Version = "1.2.3"`),
+		"internal/plugin/locate/missing.txt": []byte("Get {version}."),
 	}.write(dir))
 	return dir
 }
@@ -75,8 +76,18 @@ func generated(t *testing.T, dir string) files {
 	return all
 }
 
+var generateCheckoutOnce = sync.OnceValues(func() (files, error) { return generate(checkout, "") })
+
+// generatedFromCheckout returns files that the tests share, so none may change them.
+func generatedFromCheckout(t *testing.T) files {
+	t.Helper()
+	all, err := generateCheckoutOnce()
+	check(t, err)
+	return all
+}
+
 func TestCommittedFilesAreCurrent(t *testing.T) {
-	stale, err := generated(t, checkout).stale(checkout)
+	stale, err := generatedFromCheckout(t).stale(checkout)
 	check(t, err)
 	if len(stale) > 0 {
 		t.Errorf("run `make generate`; these files differ from their source:\n  %s", strings.Join(stale, "\n  "))
@@ -84,7 +95,7 @@ func TestCommittedFilesAreCurrent(t *testing.T) {
 }
 
 func TestUsersSeeFourComponents(t *testing.T) {
-	resources := parse(t, generated(t, checkout)["internal/schema/schema.json"]).Resources
+	resources := parse(t, generatedFromCheckout(t)["internal/plugin/schema/schema.json"]).Resources
 	for _, name := range []string{"Network", "EtcdTier", "ControlPlane", "WorkerGroup"} {
 		if !resources[tokenPrefix+name].IsComponent {
 			t.Errorf("%s is not a component of the schema", name)
@@ -109,7 +120,7 @@ func TestTagsReachTheSchemaAndTheReference(t *testing.T) {
 			t.Errorf("the reference lacks %s", row)
 		}
 	}
-	spec := parse(t, all["internal/schema/schema.json"])
+	spec := parse(t, all["internal/plugin/schema/schema.json"])
 	tier := spec.Resources[tokenPrefix+"Tier"]
 	if spec.Version != "1.2.3" || tier.InputProperties["mode"].Default != "fast" || !slices.Equal(tier.RequiredInputs, []string{"nodes", "site"}) {
 		t.Errorf("the schema is:\n%s", all["schema.yaml"])
@@ -130,7 +141,7 @@ func TestMistakesNameTheField(t *testing.T) {
 	}
 }
 
-func TestEditedAndStrayFilesAreStale(t *testing.T) {
+func TestEditedAndLeftoverFilesAreStale(t *testing.T) {
 	dir := sampleCheckout(t, sample)
 	all := generated(t, dir)
 	check(t, all.write(dir))

@@ -1,5 +1,5 @@
-// Command generate writes the schema, the SDKs and the reference from the Go types in components/.
-// It reads their source and compiles none of it, so it runs in a second.
+// Command generate writes the schema, the SDKs and the reference from the Go types in components/
+// and the programs in examples/components/. It parses the source without compiling it, so it runs in a second.
 package main
 
 import (
@@ -28,6 +28,7 @@ func main() {
 	}
 }
 
+// generate returns every generated file, and writes none.
 func generate(checkout, downloadURL string) (files, error) {
 	api, err := readAPI(checkout)
 	if err != nil {
@@ -46,18 +47,19 @@ func generate(checkout, downloadURL string) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := generateSDKs(asJSON)
+	all, err := generateSDKs(asJSON, api)
 	if err != nil {
 		return nil, err
 	}
-	acceptWiresInPython(all, api)
+	acceptRefsInPython(all, api)
+	// With a download URL, Pulumi installs a missing plugin by itself.
 	if downloadURL == "" {
-		addAdvice(all, api)
+		addMissingPluginWarning(all, api)
 	}
 	maps.Copy(all, files{
-		"schema.yaml":                 asYAML,
-		"internal/schema/schema.json": append(asJSON, '\n'),
-		"docs/reference.md":           reference(api, spec),
+		"schema.yaml":                        asYAML,
+		"internal/plugin/schema/schema.json": append(asJSON, '\n'),
+		"docs/reference.md":                  reference(api, spec),
 	})
 	return all, nil
 }

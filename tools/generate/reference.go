@@ -11,20 +11,21 @@ import (
 
 const referenceIntro = `# Inputs and outputs
 
-Names are as in TypeScript, YAML and the example's stack config. Python spells them in snake case
-(` + "`admin_cidrs`" + `) and Go with a capital (` + "`AdminCidrs`" + `).
+This page spells names as TypeScript, YAML and the example's stack config do. Python spells them in snake case
+(` + "`admin_cidrs`" + `), and Go starts them with a capital (` + "`AdminCidrs`" + `).
 
-A *plain* input decides which resources exist, so it cannot be an Output. Every other input can,
-inside a plain map or object too. A *secret* is encrypted in Pulumi's state.
+A *plain* input decides which resources exist, so it cannot be an Output. Every other input can be an Output,
+even inside a plain map or object. A *secret* is encrypted in Pulumi's state.
 `
 
-// referenceWriter renders the schema. The Go structs give only the order of the rows.
+// referenceWriter renders docs/reference.md. It takes types from the schema, and the order
+// of the rows and their text from the Go structs.
 type referenceWriter struct {
 	bytes.Buffer
 	*api
 	spec *schema.PackageSpec
-	// mentioned are the object types that rows have linked to so far.
-	mentioned []*goStruct
+	// linked are the object types that rows have linked to so far. Each gets a table of its own.
+	linked []*goStruct
 }
 
 func reference(a *api, spec *schema.PackageSpec) []byte {
@@ -32,22 +33,37 @@ func reference(a *api, spec *schema.PackageSpec) []byte {
 	w.printf("<!-- %s -->\n\n%s", generatedNotice, referenceIntro)
 	for _, component := range a.components {
 		resource := spec.Resources[tokenPrefix+component.name]
-		w.printf("\n## %s\n\n%s\n", component.name, resource.Description)
+		w.printf("\n## %s\n\n%s\n", component.name, component.doc)
+		w.exampleLinks(component.name)
 		w.table("Input", a.args(component), resource.InputProperties)
 		w.table("Output", component, resource.Properties)
 	}
 	w.printf("\n## Types\n")
-	for i := 0; i < len(w.mentioned); i++ {
-		name := strings.TrimSuffix(w.mentioned[i].name, "Args")
+	// A table can link to further types, so the list grows during the loop.
+	for i := 0; i < len(w.linked); i++ {
+		name := strings.TrimSuffix(w.linked[i].name, "Args")
 		object := spec.Types[tokenPrefix+name]
 		w.printf("\n### %s\n\n%s\n", name, object.Description)
-		w.table("Field", w.mentioned[i], object.Properties)
+		w.table("Field", w.linked[i], object.Properties)
 	}
 	return w.Bytes()
 }
 
 func (w *referenceWriter) printf(format string, args ...any) {
 	fmt.Fprintf(&w.Buffer, format, args...)
+}
+
+func (w *referenceWriter) exampleLinks(component string) {
+	example := w.examples[component]
+	var links []string
+	for _, language := range exampleLanguages {
+		if _, ok := example.programs[language.name]; ok {
+			links = append(links, fmt.Sprintf("[%s](../%s/%s)", language.title, exampleDir(component), language.file))
+		}
+	}
+	if len(links) > 0 {
+		w.printf("\nExample: %s (%s).\n", example.title, strings.Join(links, ", "))
+	}
 }
 
 var cellEscapes = strings.NewReplacer("|", `\|`, "\n\n", " ", "<", `\<`)
@@ -61,8 +77,8 @@ func (w *referenceWriter) table(heading string, s *goStruct, properties map[stri
 	}
 	for _, f := range s.fields {
 		property := properties[f.name]
-		if inner := w.structOf(f); inner != nil && !slices.Contains(w.mentioned, inner) {
-			w.mentioned = append(w.mentioned, inner)
+		if inner := w.structOf(f); inner != nil && !slices.Contains(w.linked, inner) {
+			w.linked = append(w.linked, inner)
 		}
 		kind := w.typeName(property.TypeSpec)
 		if property.Plain {
@@ -81,8 +97,8 @@ func (w *referenceWriter) table(heading string, s *goStruct, properties map[stri
 
 func defaultCell(f goField) string {
 	switch {
-	case f.fallback != "":
-		return "`" + f.fallback + "`"
+	case f.defaultValue != "":
+		return "`" + f.defaultValue + "`"
 	case f.optional:
 		return ""
 	}

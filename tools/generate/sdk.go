@@ -38,7 +38,7 @@ var generators = map[string]func(*schema.Package) (map[string][]byte, error){
 	"python": func(p *schema.Package) (map[string][]byte, error) { return python.GeneratePackage(tool, p, nil, nil) },
 }
 
-func generateSDKs(schemaJSON []byte) (files, error) {
+func generateSDKs(schemaJSON []byte, a *api) (files, error) {
 	all := files{}
 	for language, generate := range generators {
 		var spec schema.PackageSpec
@@ -46,6 +46,9 @@ func generateSDKs(schemaJSON []byte) (files, error) {
 			return nil, err
 		}
 		spec.Language = languageSettings
+		if language == "go" {
+			useGoDocExamples(&spec, a)
+		}
 		// Each generator annotates the package that it is given, so each gets its own.
 		bound, diagnostics, err := schema.BindSpec(spec, schema.NewNullLoader(), schema.ValidationOptions{})
 		if err == nil && diagnostics.HasErrors() {
@@ -63,4 +66,13 @@ func generateSDKs(schemaJSON []byte) (files, error) {
 		}
 	}
 	return all, nil
+}
+
+// useGoDocExamples replaces the Markdown example in each component's description with one that Go's tools show as code.
+func useGoDocExamples(spec *schema.PackageSpec, a *api) {
+	for _, component := range a.components {
+		resource := spec.Resources[tokenPrefix+component.name]
+		resource.Description = component.doc + a.examples[component.name].goDoc()
+		spec.Resources[tokenPrefix+component.name] = resource
+	}
 }

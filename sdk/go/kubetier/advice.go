@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/kubetier/pulumi-kubetier/internal/locate"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/locate"
 )
 
 func init() {

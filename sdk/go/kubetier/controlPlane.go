@@ -12,31 +12,85 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+// ControlPlane is a set of Talos control-plane machines behind a load balancer. The cluster's data is either in an EtcdTier, or in stacked etcd on these machines.
+//
+// # Example
+//
+// Two control-plane machines that keep their data in an etcd tier:
+//
+//	package main
+//
+//	import (
+//	    "github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+//	    "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//	)
+//
+//	func main() {
+//	    pulumi.Run(func(ctx *pulumi.Context) error {
+//	        adminCidrs := pulumi.ToStringArray([]string{"203.0.113.0/24"}) // Must include the computer that runs Pulumi.
+//
+//	        network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+//	            Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        etcd, err := kubetier.NewEtcdTier(ctx, "demo", &kubetier.EtcdTierArgs{
+//	            Network:    network.Ref,
+//	            Version:    pulumi.String("3.6.14"),
+//	            AdminCidrs: adminCidrs,
+//	            Nodes: map[string]kubetier.EtcdNodeArgs{
+//	                "a": {Zone: pulumi.String("eu-west-1a")},
+//	                "b": {Zone: pulumi.String("eu-west-1b")},
+//	                "c": {Zone: pulumi.String("eu-west-1c")},
+//	            },
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        controlPlane, err := kubetier.NewControlPlane(ctx, "demo", &kubetier.ControlPlaneArgs{
+//	            Network:           network.Ref,
+//	            Etcd:              etcd.Ref, // Without this, etcd runs on the control-plane machines.
+//	            TalosVersion:      pulumi.String("v1.12.6"),
+//	            KubernetesVersion: pulumi.String("1.34.3"),
+//	            AdminCidrs:        adminCidrs,
+//	            Nodes: map[string]kubetier.TalosNodeArgs{
+//	                "a": {Zone: pulumi.String("eu-west-1a")},
+//	                "b": {Zone: pulumi.String("eu-west-1b")},
+//	            },
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        ctx.Export("kubeconfig", controlPlane.Kubeconfig)
+//	        ctx.Export("talosconfig", controlPlane.Talosconfig)
+//	        return nil
+//	    })
+//	}
 type ControlPlane struct {
 	pulumi.ResourceState
 
-	// With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+	// The cluster's ID in the tag kubernetes.io/cluster/ID, which the machine of every Node must have. It is empty unless aws.cloudController is on.
 	AwsClusterId pulumi.StringOutput `pulumi:"awsClusterId"`
-	// With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+	// The IAM policy, in JSON, that the machines need if you give them an instanceProfile of your own. It is empty unless aws.cloudController is on.
 	AwsPolicy pulumi.StringOutput `pulumi:"awsPolicy"`
 	// URL of the Kubernetes API, as in the kubeconfig.
 	Endpoint pulumi.StringOutput `pulumi:"endpoint"`
-	// URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+	// URL at which nodes reach the Kubernetes API. Its host name is in the private zone. It is also the issuer of service-account tokens.
 	InternalEndpoint pulumi.StringOutput `pulumi:"internalEndpoint"`
 	// A machine config for workers that you manage yourself.
 	JoinConfig pulumi.StringOutput `pulumi:"joinConfig"`
-	// An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+	// An administrator's kubeconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
 	Kubeconfig pulumi.StringOutput `pulumi:"kubeconfig"`
-	// The machines, by name.
+	// The machines, by their keys in nodes.
 	Machines TalosMachineMapOutput `pulumi:"machines"`
 	// The value to pass as `cluster` to a WorkerGroup.
 	Ref ClusterRefOutput `pulumi:"ref"`
-	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy: a backup is useless without them.
+	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy, because you cannot rebuild the cluster from a backup without them.
 	Secrets pulumi.StringOutput `pulumi:"secrets"`
 	// ID of the control-plane machines' security group.
 	SecurityGroupId pulumi.StringOutput `pulumi:"securityGroupId"`
-	// An administrator's talosconfig, renewed in the same way.
+	// An administrator's talosconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
 	Talosconfig pulumi.StringOutput `pulumi:"talosconfig"`
 	// ID of the security group that all workers share.
 	WorkerSecurityGroupId pulumi.StringOutput `pulumi:"workerSecurityGroupId"`
@@ -123,7 +177,7 @@ func NewControlPlane(ctx *pulumi.Context,
 }
 
 type controlPlaneArgs struct {
-	// Whether the load balancer and the machines get public addresses. It cannot change.
+	// Whether the load balancer and the machines get public addresses. It cannot be changed later.
 	Access *Access `pulumi:"access"`
 	// Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
 	AdminCidrs []string `pulumi:"adminCidrs"`
@@ -133,57 +187,57 @@ type controlPlaneArgs struct {
 	AllocateNodeCidrs *bool `pulumi:"allocateNodeCidrs"`
 	// Whether ordinary pods may run on the control-plane machines.
 	AllowScheduling *bool `pulumi:"allowScheduling"`
-	// Load balancers and disks from AWS.
+	// Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
 	Aws *AwsIntegration `pulumi:"aws"`
 	// Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
 	CertSans []string `pulumi:"certSans"`
-	// The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+	// The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
 	Cni *Cni `pulumi:"cni"`
-	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+	// Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
 	ConfigPatches []string `pulumi:"configPatches"`
-	// How long any one wait for a machine may take.
+	// How long `pulumi up` waits for a machine at any one step before it gives up.
 	Deadline *string `pulumi:"deadline"`
 	// The machines' disk.
 	Disk *Disk `pulumi:"disk"`
-	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+	// The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
 	Etcd *EtcdRef `pulumi:"etcd"`
-	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	// Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
 	EtcdLinkImage *string `pulumi:"etcdLinkImage"`
-	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	// The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
 	EventsEtcd *EtcdRef `pulumi:"eventsEtcd"`
-	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+	// URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
 	ExtraManifests []string `pulumi:"extraManifests"`
-	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+	// ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
 	Image *string `pulumi:"image"`
-	// Manifests that Talos applies in the same way, as YAML by name.
+	// Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
 	InlineManifests map[string]string `pulumi:"inlineManifests"`
-	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+	// Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
 	InstanceProfile *string `pulumi:"instanceProfile"`
 	// EC2 instance type. A change replaces the machines, one at a time.
 	InstanceType *string `pulumi:"instanceType"`
 	// Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
 	KubeProxy *bool `pulumi:"kubeProxy"`
-	// Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+	// Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
 	KubernetesVersion string `pulumi:"kubernetesVersion"`
-	// Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+	// Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
 	Name *string `pulumi:"name"`
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network NetworkRef `pulumi:"network"`
-	// Prefix length of each node's part of podCidr. It cannot change.
+	// Prefix length of each node's part of podCidr. It cannot be changed later.
 	NodeCidrMaskSize *int `pulumi:"nodeCidrMaskSize"`
-	// The machines, by name. The name is the identity.
+	// The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
-	// Address range of pods. It cannot change.
+	// Address range of pods. It cannot be changed later.
 	PodCidr *string `pulumi:"podCidr"`
-	// A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+	// A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
 	PublicDns *PublicDNS `pulumi:"publicDns"`
-	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
 	Secrets *string `pulumi:"secrets"`
 	// IDs of further security groups for the machines.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
-	// Address range of services, /12 or smaller. It cannot change.
+	// Address range of services, which must be a /12 or smaller. It cannot be changed later.
 	ServiceCidr *string `pulumi:"serviceCidr"`
-	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+	// Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
 	Stickiness *bool `pulumi:"stickiness"`
 	// Tags for every AWS resource.
 	Tags map[string]string `pulumi:"tags"`
@@ -193,7 +247,7 @@ type controlPlaneArgs struct {
 
 // The set of arguments for constructing a ControlPlane resource.
 type ControlPlaneArgs struct {
-	// Whether the load balancer and the machines get public addresses. It cannot change.
+	// Whether the load balancer and the machines get public addresses. It cannot be changed later.
 	Access *Access
 	// Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput
@@ -203,57 +257,57 @@ type ControlPlaneArgs struct {
 	AllocateNodeCidrs pulumi.BoolPtrInput
 	// Whether ordinary pods may run on the control-plane machines.
 	AllowScheduling pulumi.BoolPtrInput
-	// Load balancers and disks from AWS.
+	// Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
 	Aws *AwsIntegrationArgs
 	// Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
 	CertSans pulumi.StringArrayInput
-	// The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+	// The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
 	Cni *Cni
-	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+	// Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
 	ConfigPatches pulumi.StringArrayInput
-	// How long any one wait for a machine may take.
+	// How long `pulumi up` waits for a machine at any one step before it gives up.
 	Deadline pulumi.StringPtrInput
 	// The machines' disk.
 	Disk DiskPtrInput
-	// The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+	// The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
 	Etcd EtcdRefPtrInput
-	// The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+	// Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
 	EtcdLinkImage pulumi.StringPtrInput
-	// A second tier, for Events alone. Its clientCa must be the main tier's.
+	// The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
 	EventsEtcd EtcdRefPtrInput
-	// URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+	// URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
 	ExtraManifests pulumi.StringArrayInput
-	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+	// ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
 	Image pulumi.StringPtrInput
-	// Manifests that Talos applies in the same way, as YAML by name.
+	// Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
 	InlineManifests pulumi.StringMapInput
-	// Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+	// Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
 	InstanceProfile pulumi.StringPtrInput
 	// EC2 instance type. A change replaces the machines, one at a time.
 	InstanceType pulumi.StringPtrInput
 	// Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
 	KubeProxy pulumi.BoolPtrInput
-	// Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+	// Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
 	KubernetesVersion pulumi.StringInput
-	// Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+	// Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
 	Name pulumi.StringPtrInput
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network NetworkRefInput
-	// Prefix length of each node's part of podCidr. It cannot change.
+	// Prefix length of each node's part of podCidr. It cannot be changed later.
 	NodeCidrMaskSize pulumi.IntPtrInput
-	// The machines, by name. The name is the identity.
+	// The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
 	Nodes map[string]TalosNodeArgs
-	// Address range of pods. It cannot change.
+	// Address range of pods. It cannot be changed later.
 	PodCidr pulumi.StringPtrInput
-	// A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+	// A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
 	PublicDns PublicDNSPtrInput
-	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+	// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
 	Secrets pulumi.StringPtrInput
 	// IDs of further security groups for the machines.
 	SecurityGroupIds pulumi.StringArrayInput
-	// Address range of services, /12 or smaller. It cannot change.
+	// Address range of services, which must be a /12 or smaller. It cannot be changed later.
 	ServiceCidr pulumi.StringPtrInput
-	// Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+	// Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
 	Stickiness pulumi.BoolPtrInput
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput
@@ -298,12 +352,12 @@ func (o ControlPlaneOutput) ToControlPlaneOutputWithContext(ctx context.Context)
 	return o
 }
 
-// With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+// The cluster's ID in the tag kubernetes.io/cluster/ID, which the machine of every Node must have. It is empty unless aws.cloudController is on.
 func (o ControlPlaneOutput) AwsClusterId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AwsClusterId }).(pulumi.StringOutput)
 }
 
-// With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+// The IAM policy, in JSON, that the machines need if you give them an instanceProfile of your own. It is empty unless aws.cloudController is on.
 func (o ControlPlaneOutput) AwsPolicy() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.AwsPolicy }).(pulumi.StringOutput)
 }
@@ -313,7 +367,7 @@ func (o ControlPlaneOutput) Endpoint() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Endpoint }).(pulumi.StringOutput)
 }
 
-// URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+// URL at which nodes reach the Kubernetes API. Its host name is in the private zone. It is also the issuer of service-account tokens.
 func (o ControlPlaneOutput) InternalEndpoint() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.InternalEndpoint }).(pulumi.StringOutput)
 }
@@ -323,12 +377,12 @@ func (o ControlPlaneOutput) JoinConfig() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.JoinConfig }).(pulumi.StringOutput)
 }
 
-// An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+// An administrator's kubeconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
 func (o ControlPlaneOutput) Kubeconfig() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Kubeconfig }).(pulumi.StringOutput)
 }
 
-// The machines, by name.
+// The machines, by their keys in nodes.
 func (o ControlPlaneOutput) Machines() TalosMachineMapOutput {
 	return o.ApplyT(func(v *ControlPlane) TalosMachineMapOutput { return v.Machines }).(TalosMachineMapOutput)
 }
@@ -338,7 +392,7 @@ func (o ControlPlaneOutput) Ref() ClusterRefOutput {
 	return o.ApplyT(func(v *ControlPlane) ClusterRefOutput { return v.Ref }).(ClusterRefOutput)
 }
 
-// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy: a backup is useless without them.
+// The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy, because you cannot rebuild the cluster from a backup without them.
 func (o ControlPlaneOutput) Secrets() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Secrets }).(pulumi.StringOutput)
 }
@@ -348,7 +402,7 @@ func (o ControlPlaneOutput) SecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.SecurityGroupId }).(pulumi.StringOutput)
 }
 
-// An administrator's talosconfig, renewed in the same way.
+// An administrator's talosconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
 func (o ControlPlaneOutput) Talosconfig() pulumi.StringOutput {
 	return o.ApplyT(func(v *ControlPlane) pulumi.StringOutput { return v.Talosconfig }).(pulumi.StringOutput)
 }

@@ -1,2 +1,2 @@
-// Talos Kubernetes on AWS, with etcd on machines of its own if you want it.
+// Talos Kubernetes clusters on AWS, with etcd on dedicated machines or on the control plane.
 package kubetier

@@ -12,13 +12,54 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+// EtcdTier is an etcd cluster on machines of its own. To grow, shrink, upgrade, heal or restore it, change its arguments as needed and run `pulumi up`.
+//
+// # Example
+//
+// Three etcd members, one in each zone:
+//
+//	package main
+//
+//	import (
+//	    "github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+//	    "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//	)
+//
+//	func main() {
+//	    pulumi.Run(func(ctx *pulumi.Context) error {
+//	        network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+//	            Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        etcd, err := kubetier.NewEtcdTier(ctx, "demo", &kubetier.EtcdTierArgs{
+//	            Network:    network.Ref,
+//	            Version:    pulumi.String("3.6.14"),
+//	            AdminCidrs: pulumi.ToStringArray([]string{"203.0.113.0/24"}), // Must include the computer that runs Pulumi.
+//	            Nodes: map[string]kubetier.EtcdNodeArgs{
+//	                "a": {Zone: pulumi.String("eu-west-1a")},
+//	                "b": {Zone: pulumi.String("eu-west-1b")},
+//	                "c": {Zone: pulumi.String("eu-west-1c")},
+//	            },
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        // etcdctl takes these as --endpoints, --cacert, --cert and --key.
+//	        ctx.Export("endpoints", etcd.Endpoints)
+//	        ctx.Export("caCert", etcd.CaCert)
+//	        ctx.Export("clientCert", etcd.ClientCert)
+//	        ctx.Export("clientKey", etcd.ClientKey)
+//	        return nil
+//	    })
+//	}
 type EtcdTier struct {
 	pulumi.ResourceState
 
-	// The S3 folder that holds the snapshots, or nothing when backups are off.
+	// URL of the S3 folder that holds the snapshots. It is empty when backups are off.
 	BackupLocation pulumi.StringOutput `pulumi:"backupLocation"`
-	// Certificate of the CA that clients verify members with, in PEM.
+	// Certificate of the CA with which clients verify the members, in PEM.
 	CaCert pulumi.StringOutput `pulumi:"caCert"`
 	// When the CAs expire.
 	CaExpires pulumi.StringOutput `pulumi:"caExpires"`
@@ -26,7 +67,7 @@ type EtcdTier struct {
 	ClientCert pulumi.StringOutput `pulumi:"clientCert"`
 	// When the client certificate expires.
 	ClientCertExpires pulumi.StringOutput `pulumi:"clientCertExpires"`
-	// Key of that certificate, in PEM.
+	// Private key of clientCert, in PEM.
 	ClientKey pulumi.StringOutput `pulumi:"clientKey"`
 	// etcd's cluster ID. Only a restore changes it.
 	ClusterId pulumi.StringOutput `pulumi:"clusterId"`
@@ -34,9 +75,9 @@ type EtcdTier struct {
 	DiscoveryDomain pulumi.StringOutput `pulumi:"discoveryDomain"`
 	// Client URLs that work from adminCidrs. They change when members are replaced.
 	Endpoints pulumi.StringArrayOutput `pulumi:"endpoints"`
-	// Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+	// Client URLs for use inside the VPC. They never change. Give a client all of them, so that it can reach a member even while members are being replaced.
 	InternalEndpoints pulumi.StringArrayOutput `pulumi:"internalEndpoints"`
-	// The members, by key.
+	// The members, by their keys in nodes.
 	Members EtcdMemberMapOutput `pulumi:"members"`
 	// The value to pass as `etcd` to a ControlPlane.
 	Ref EtcdRefOutput `pulumi:"ref"`
@@ -103,51 +144,51 @@ func NewEtcdTier(ctx *pulumi.Context,
 }
 
 type etcdTierArgs struct {
-	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
 	Access *Access `pulumi:"access"`
-	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
 	AdminCidrs []string `pulumi:"adminCidrs"`
-	// CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
 	Alarms *EtcdAlarms `pulumi:"alarms"`
-	// Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive *EtcdArchive `pulumi:"archive"`
-	// Snapshots to S3. They are on unless turned off here.
+	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
 	Backups *EtcdBackups `pulumi:"backups"`
-	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays *int `pulumi:"certificateDays"`
-	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	// The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
 	ClientCa *CertificateAuthority `pulumi:"clientCa"`
 	// Address ranges inside the VPC from which clients of your own may reach etcd.
 	ClientCidrs []string `pulumi:"clientCidrs"`
 	// How long one membership change may take, including the boot of its machine.
 	Deadline *string `pulumi:"deadline"`
-	// A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+	// A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
 	DefragmentMib *int `pulumi:"defragmentMib"`
-	// The disk, which holds the data.
+	// Each machine's disk, which holds etcd's data.
 	Disk *Disk `pulumi:"disk"`
-	// etcd's tuning flags, such as election-timeout, without dashes in front.
+	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
 	ExtraArgs map[string]string `pulumi:"extraArgs"`
-	// ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
 	Image *string `pulumi:"image"`
-	// EC2 instance type. A Graviton type runs arm64.
+	// EC2 instance type. With a Graviton type, the machines run arm64.
 	InstanceType *string `pulumi:"instanceType"`
 	// Whether to put an internal network load balancer in front of the members.
 	LoadBalancer *bool `pulumi:"loadBalancer"`
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupId *string `pulumi:"monitoringSecurityGroupId"`
-	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	// Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
 	Move *Move `pulumi:"move"`
-	// Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
+	// Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
 	Name *string `pulumi:"name"`
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network NetworkRef `pulumi:"network"`
-	// The members, by a name of your choice. Use 1, 3, 5 or 7.
+	// The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
 	Nodes map[string]EtcdNode `pulumi:"nodes"`
-	// Size in MiB at which the database refuses writes. Raising it brings a full database back.
+	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib *int `pulumi:"quotaMib"`
-	// Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
+	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom *string `pulumi:"restoreFrom"`
-	// The longest pause between two tries. Each pause is random, from half of it up.
+	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread *string `pulumi:"retrySpread"`
 	// Tags for every AWS resource.
 	Tags map[string]string `pulumi:"tags"`
@@ -157,51 +198,51 @@ type etcdTierArgs struct {
 
 // The set of arguments for constructing a EtcdTier resource.
 type EtcdTierArgs struct {
-	// Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+	// Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
 	Access *Access
-	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput
-	// CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
 	Alarms EtcdAlarmsPtrInput
-	// Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive EtcdArchivePtrInput
-	// Snapshots to S3. They are on unless turned off here.
+	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
 	Backups *EtcdBackupsArgs
-	// How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays pulumi.IntPtrInput
-	// The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+	// The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
 	ClientCa CertificateAuthorityPtrInput
 	// Address ranges inside the VPC from which clients of your own may reach etcd.
 	ClientCidrs pulumi.StringArrayInput
 	// How long one membership change may take, including the boot of its machine.
 	Deadline pulumi.StringPtrInput
-	// A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+	// A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
 	DefragmentMib pulumi.IntPtrInput
-	// The disk, which holds the data.
+	// Each machine's disk, which holds etcd's data.
 	Disk DiskPtrInput
-	// etcd's tuning flags, such as election-timeout, without dashes in front.
+	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
 	ExtraArgs pulumi.StringMapInput
-	// ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
 	Image pulumi.StringPtrInput
-	// EC2 instance type. A Graviton type runs arm64.
+	// EC2 instance type. With a Graviton type, the machines run arm64.
 	InstanceType pulumi.StringPtrInput
 	// Whether to put an internal network load balancer in front of the members.
 	LoadBalancer *bool
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupId pulumi.StringPtrInput
-	// Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+	// Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
 	Move *Move
-	// Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
+	// Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
 	Name pulumi.StringPtrInput
-	// Where the machines go.
+	// The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
 	Network NetworkRefInput
-	// The members, by a name of your choice. Use 1, 3, 5 or 7.
+	// The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
 	Nodes map[string]EtcdNodeArgs
-	// Size in MiB at which the database refuses writes. Raising it brings a full database back.
+	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib pulumi.IntPtrInput
-	// Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
+	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringPtrInput
-	// The longest pause between two tries. Each pause is random, from half of it up.
+	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread pulumi.StringPtrInput
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput
@@ -246,12 +287,12 @@ func (o EtcdTierOutput) ToEtcdTierOutputWithContext(ctx context.Context) EtcdTie
 	return o
 }
 
-// The S3 folder that holds the snapshots, or nothing when backups are off.
+// URL of the S3 folder that holds the snapshots. It is empty when backups are off.
 func (o EtcdTierOutput) BackupLocation() pulumi.StringOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringOutput { return v.BackupLocation }).(pulumi.StringOutput)
 }
 
-// Certificate of the CA that clients verify members with, in PEM.
+// Certificate of the CA with which clients verify the members, in PEM.
 func (o EtcdTierOutput) CaCert() pulumi.StringOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringOutput { return v.CaCert }).(pulumi.StringOutput)
 }
@@ -271,7 +312,7 @@ func (o EtcdTierOutput) ClientCertExpires() pulumi.StringOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringOutput { return v.ClientCertExpires }).(pulumi.StringOutput)
 }
 
-// Key of that certificate, in PEM.
+// Private key of clientCert, in PEM.
 func (o EtcdTierOutput) ClientKey() pulumi.StringOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringOutput { return v.ClientKey }).(pulumi.StringOutput)
 }
@@ -291,12 +332,12 @@ func (o EtcdTierOutput) Endpoints() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringArrayOutput { return v.Endpoints }).(pulumi.StringArrayOutput)
 }
 
-// Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+// Client URLs for use inside the VPC. They never change. Give a client all of them, so that it can reach a member even while members are being replaced.
 func (o EtcdTierOutput) InternalEndpoints() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *EtcdTier) pulumi.StringArrayOutput { return v.InternalEndpoints }).(pulumi.StringArrayOutput)
 }
 
-// The members, by key.
+// The members, by their keys in nodes.
 func (o EtcdTierOutput) Members() EtcdMemberMapOutput {
 	return o.ApplyT(func(v *EtcdTier) EtcdMemberMapOutput { return v.Members }).(EtcdMemberMapOutput)
 }

@@ -13,6 +13,32 @@ import (
 )
 
 // Network is a VPC with public and private subnets, NAT and a private DNS zone.
+//
+// # Example
+//
+// A VPC in three zones, with a NAT gateway in each:
+//
+//	package main
+//
+//	import (
+//	    "github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+//	    "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//	)
+//
+//	func main() {
+//	    pulumi.Run(func(ctx *pulumi.Context) error {
+//	        network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+//	            Cidr:  pulumi.String("10.20.0.0/16"),
+//	            Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+//	            Nat:   new(kubetier.NatPerZone),
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        ctx.Export("vpcId", network.VpcId)
+//	        return nil
+//	    })
+//	}
 type Network struct {
 	pulumi.ResourceState
 
@@ -62,11 +88,11 @@ type networkArgs struct {
 	Cidr *string `pulumi:"cidr"`
 	// Domain of the private Route53 zone.
 	Domain *string `pulumi:"domain"`
-	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+	// Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
 	Nat *Nat `pulumi:"nat"`
 	// Tags for every AWS resource.
 	Tags map[string]string `pulumi:"tags"`
-	// Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+	// Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
 	Zones []string `pulumi:"zones"`
 }
 
@@ -76,11 +102,11 @@ type NetworkArgs struct {
 	Cidr pulumi.StringPtrInput
 	// Domain of the private Route53 zone.
 	Domain pulumi.StringPtrInput
-	// Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+	// Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
 	Nat *Nat
 	// Tags for every AWS resource.
 	Tags pulumi.StringMapInput
-	// Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+	// Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
 	Zones []string
 }
 

@@ -193,13 +193,13 @@ func (o AdmissionPluginsPtrOutput) Enable() pulumi.StringArrayOutput {
 
 // AwsIntegration lets a cluster make load balancers and disks in AWS.
 type AwsIntegration struct {
-	// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+	// Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
 	CloudController *bool `pulumi:"cloudController"`
 	// Whether gp3 is the default StorageClass.
 	DefaultStorageClass *bool `pulumi:"defaultStorageClass"`
-	// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+	// Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
 	Images map[string]string `pulumi:"images"`
-	// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+	// Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
 	Volumes *bool `pulumi:"volumes"`
 }
 
@@ -229,13 +229,13 @@ type AwsIntegrationInput interface {
 
 // AwsIntegration lets a cluster make load balancers and disks in AWS.
 type AwsIntegrationArgs struct {
-	// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+	// Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
 	CloudController *bool `pulumi:"cloudController"`
 	// Whether gp3 is the default StorageClass.
 	DefaultStorageClass pulumi.BoolPtrInput `pulumi:"defaultStorageClass"`
-	// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+	// Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
 	Images pulumi.StringMapInput `pulumi:"images"`
-	// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+	// Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
 	Volumes *bool `pulumi:"volumes"`
 }
 
@@ -328,7 +328,7 @@ func (o AwsIntegrationOutput) ToAwsIntegrationPtrOutputWithContext(ctx context.C
 	}).(AwsIntegrationPtrOutput)
 }
 
-// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+// Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
 func (o AwsIntegrationOutput) CloudController() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AwsIntegration) *bool { return v.CloudController }).(pulumi.BoolPtrOutput)
 }
@@ -338,12 +338,12 @@ func (o AwsIntegrationOutput) DefaultStorageClass() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AwsIntegration) *bool { return v.DefaultStorageClass }).(pulumi.BoolPtrOutput)
 }
 
-// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+// Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
 func (o AwsIntegrationOutput) Images() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AwsIntegration) map[string]string { return v.Images }).(pulumi.StringMapOutput)
 }
 
-// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+// Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
 func (o AwsIntegrationOutput) Volumes() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AwsIntegration) *bool { return v.Volumes }).(pulumi.BoolPtrOutput)
 }
@@ -372,7 +372,7 @@ func (o AwsIntegrationPtrOutput) Elem() AwsIntegrationOutput {
 	}).(AwsIntegrationOutput)
 }
 
-// Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+// Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
 func (o AwsIntegrationPtrOutput) CloudController() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AwsIntegration) *bool {
 		if v == nil {
@@ -392,7 +392,7 @@ func (o AwsIntegrationPtrOutput) DefaultStorageClass() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+// Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
 func (o AwsIntegrationPtrOutput) Images() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AwsIntegration) map[string]string {
 		if v == nil {
@@ -402,7 +402,7 @@ func (o AwsIntegrationPtrOutput) Images() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
-// Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+// Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
 func (o AwsIntegrationPtrOutput) Volumes() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AwsIntegration) *bool {
 		if v == nil {
@@ -412,11 +412,11 @@ func (o AwsIntegrationPtrOutput) Volumes() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// CertificateAuthority is a CA that you supply. It cannot change.
+// CertificateAuthority is a CA that you supply. It cannot be changed later.
 type CertificateAuthority struct {
-	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	// The CA's certificate in PEM, such as another tier's ref.clientCaCert.
 	Cert string `pulumi:"cert"`
-	// Its key in PEM, such as another tier's ref.clientCaKey.
+	// The CA's private key in PEM, such as another tier's ref.clientCaKey.
 	Key string `pulumi:"key"`
 }
 
@@ -431,11 +431,11 @@ type CertificateAuthorityInput interface {
 	ToCertificateAuthorityOutputWithContext(context.Context) CertificateAuthorityOutput
 }
 
-// CertificateAuthority is a CA that you supply. It cannot change.
+// CertificateAuthority is a CA that you supply. It cannot be changed later.
 type CertificateAuthorityArgs struct {
-	// Its certificate in PEM, such as another tier's ref.clientCaCert.
+	// The CA's certificate in PEM, such as another tier's ref.clientCaCert.
 	Cert pulumi.StringInput `pulumi:"cert"`
-	// Its key in PEM, such as another tier's ref.clientCaKey.
+	// The CA's private key in PEM, such as another tier's ref.clientCaKey.
 	Key pulumi.StringInput `pulumi:"key"`
 }
 
@@ -492,7 +492,7 @@ func (i *certificateAuthorityPtrType) ToCertificateAuthorityPtrOutputWithContext
 	return pulumi.ToOutputWithContext(ctx, i).(CertificateAuthorityPtrOutput)
 }
 
-// CertificateAuthority is a CA that you supply. It cannot change.
+// CertificateAuthority is a CA that you supply. It cannot be changed later.
 type CertificateAuthorityOutput struct{ *pulumi.OutputState }
 
 func (CertificateAuthorityOutput) ElementType() reflect.Type {
@@ -517,12 +517,12 @@ func (o CertificateAuthorityOutput) ToCertificateAuthorityPtrOutputWithContext(c
 	}).(CertificateAuthorityPtrOutput)
 }
 
-// Its certificate in PEM, such as another tier's ref.clientCaCert.
+// The CA's certificate in PEM, such as another tier's ref.clientCaCert.
 func (o CertificateAuthorityOutput) Cert() pulumi.StringOutput {
 	return o.ApplyT(func(v CertificateAuthority) string { return v.Cert }).(pulumi.StringOutput)
 }
 
-// Its key in PEM, such as another tier's ref.clientCaKey.
+// The CA's private key in PEM, such as another tier's ref.clientCaKey.
 func (o CertificateAuthorityOutput) Key() pulumi.StringOutput {
 	return o.ApplyT(func(v CertificateAuthority) string { return v.Key }).(pulumi.StringOutput)
 }
@@ -551,7 +551,7 @@ func (o CertificateAuthorityPtrOutput) Elem() CertificateAuthorityOutput {
 	}).(CertificateAuthorityOutput)
 }
 
-// Its certificate in PEM, such as another tier's ref.clientCaCert.
+// The CA's certificate in PEM, such as another tier's ref.clientCaCert.
 func (o CertificateAuthorityPtrOutput) Cert() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CertificateAuthority) *string {
 		if v == nil {
@@ -561,7 +561,7 @@ func (o CertificateAuthorityPtrOutput) Cert() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Its key in PEM, such as another tier's ref.clientCaKey.
+// The CA's private key in PEM, such as another tier's ref.clientCaKey.
 func (o CertificateAuthorityPtrOutput) Key() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *CertificateAuthority) *string {
 		if v == nil {
@@ -571,9 +571,9 @@ func (o CertificateAuthorityPtrOutput) Key() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+// ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
 type ClusterRef struct {
-	// URN of a resource that is deleted only with the whole cluster.
+	// URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
 	Anchor string `pulumi:"anchor"`
 	// The cluster's name in AWS tags, if it runs the cloud controller.
 	AwsClusterId *string `pulumi:"awsClusterId"`
@@ -581,9 +581,9 @@ type ClusterRef struct {
 	CaCert string `pulumi:"caCert"`
 	// A client certificate that may label, drain and delete Nodes, in PEM.
 	ClientCert string `pulumi:"clientCert"`
-	// Its key, in PEM.
+	// Private key of clientCert, in PEM.
 	ClientKey string `pulumi:"clientKey"`
-	// A worker's machine config.
+	// The Talos machine config with which a worker joins the cluster.
 	JoinConfig string `pulumi:"joinConfig"`
 	// The control plane's Kubernetes release.
 	KubernetesVersion string `pulumi:"kubernetesVersion"`
@@ -591,17 +591,17 @@ type ClusterRef struct {
 	Name string `pulumi:"name"`
 	// The cluster's network.
 	Network NetworkRef `pulumi:"network"`
-	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+	// URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
 	Server string `pulumi:"server"`
 	// Certificate of the Talos CA, in PEM.
 	TalosCaCert *string `pulumi:"talosCaCert"`
-	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+	// A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
 	TalosClientCert *string `pulumi:"talosClientCert"`
-	// Its key, in PEM.
+	// Private key of talosClientCert, in PEM.
 	TalosClientKey *string `pulumi:"talosClientKey"`
 	// The control plane's Talos release.
 	TalosVersion string `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+	// ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
 	WorkerSecurityGroupId string `pulumi:"workerSecurityGroupId"`
 }
 
@@ -616,9 +616,9 @@ type ClusterRefInput interface {
 	ToClusterRefOutputWithContext(context.Context) ClusterRefOutput
 }
 
-// ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+// ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
 type ClusterRefArgs struct {
-	// URN of a resource that is deleted only with the whole cluster.
+	// URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
 	Anchor pulumi.StringInput `pulumi:"anchor"`
 	// The cluster's name in AWS tags, if it runs the cloud controller.
 	AwsClusterId pulumi.StringPtrInput `pulumi:"awsClusterId"`
@@ -626,9 +626,9 @@ type ClusterRefArgs struct {
 	CaCert pulumi.StringInput `pulumi:"caCert"`
 	// A client certificate that may label, drain and delete Nodes, in PEM.
 	ClientCert pulumi.StringInput `pulumi:"clientCert"`
-	// Its key, in PEM.
+	// Private key of clientCert, in PEM.
 	ClientKey pulumi.StringInput `pulumi:"clientKey"`
-	// A worker's machine config.
+	// The Talos machine config with which a worker joins the cluster.
 	JoinConfig pulumi.StringInput `pulumi:"joinConfig"`
 	// The control plane's Kubernetes release.
 	KubernetesVersion pulumi.StringInput `pulumi:"kubernetesVersion"`
@@ -636,17 +636,17 @@ type ClusterRefArgs struct {
 	Name pulumi.StringInput `pulumi:"name"`
 	// The cluster's network.
 	Network NetworkRefInput `pulumi:"network"`
-	// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+	// URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
 	Server pulumi.StringInput `pulumi:"server"`
 	// Certificate of the Talos CA, in PEM.
 	TalosCaCert pulumi.StringPtrInput `pulumi:"talosCaCert"`
-	// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+	// A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
 	TalosClientCert pulumi.StringPtrInput `pulumi:"talosClientCert"`
-	// Its key, in PEM.
+	// Private key of talosClientCert, in PEM.
 	TalosClientKey pulumi.StringPtrInput `pulumi:"talosClientKey"`
 	// The control plane's Talos release.
 	TalosVersion pulumi.StringInput `pulumi:"talosVersion"`
-	// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+	// ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
 	WorkerSecurityGroupId pulumi.StringInput `pulumi:"workerSecurityGroupId"`
 }
 
@@ -662,7 +662,7 @@ func (i ClusterRefArgs) ToClusterRefOutputWithContext(ctx context.Context) Clust
 	return pulumi.ToOutputWithContext(ctx, i).(ClusterRefOutput)
 }
 
-// ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+// ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
 type ClusterRefOutput struct{ *pulumi.OutputState }
 
 func (ClusterRefOutput) ElementType() reflect.Type {
@@ -677,7 +677,7 @@ func (o ClusterRefOutput) ToClusterRefOutputWithContext(ctx context.Context) Clu
 	return o
 }
 
-// URN of a resource that is deleted only with the whole cluster.
+// URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
 func (o ClusterRefOutput) Anchor() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.Anchor }).(pulumi.StringOutput)
 }
@@ -697,12 +697,12 @@ func (o ClusterRefOutput) ClientCert() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.ClientCert }).(pulumi.StringOutput)
 }
 
-// Its key, in PEM.
+// Private key of clientCert, in PEM.
 func (o ClusterRefOutput) ClientKey() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.ClientKey }).(pulumi.StringOutput)
 }
 
-// A worker's machine config.
+// The Talos machine config with which a worker joins the cluster.
 func (o ClusterRefOutput) JoinConfig() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.JoinConfig }).(pulumi.StringOutput)
 }
@@ -722,7 +722,7 @@ func (o ClusterRefOutput) Network() NetworkRefOutput {
 	return o.ApplyT(func(v ClusterRef) NetworkRef { return v.Network }).(NetworkRefOutput)
 }
 
-// URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+// URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
 func (o ClusterRefOutput) Server() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.Server }).(pulumi.StringOutput)
 }
@@ -732,12 +732,12 @@ func (o ClusterRefOutput) TalosCaCert() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterRef) *string { return v.TalosCaCert }).(pulumi.StringPtrOutput)
 }
 
-// A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+// A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
 func (o ClusterRefOutput) TalosClientCert() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterRef) *string { return v.TalosClientCert }).(pulumi.StringPtrOutput)
 }
 
-// Its key, in PEM.
+// Private key of talosClientCert, in PEM.
 func (o ClusterRefOutput) TalosClientKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ClusterRef) *string { return v.TalosClientKey }).(pulumi.StringPtrOutput)
 }
@@ -747,18 +747,18 @@ func (o ClusterRefOutput) TalosVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.TalosVersion }).(pulumi.StringOutput)
 }
 
-// ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+// ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
 func (o ClusterRefOutput) WorkerSecurityGroupId() pulumi.StringOutput {
 	return o.ApplyT(func(v ClusterRef) string { return v.WorkerSecurityGroupId }).(pulumi.StringOutput)
 }
 
-// Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+// Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
 type Disk struct {
 	// Provisioned IOPS, at most 500 per GiB. The default is 3000.
 	Iops *int `pulumi:"iops"`
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
+	// Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
 	Size *int `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput *int `pulumi:"throughput"`
@@ -775,13 +775,13 @@ type DiskInput interface {
 	ToDiskOutputWithContext(context.Context) DiskOutput
 }
 
-// Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+// Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
 type DiskArgs struct {
 	// Provisioned IOPS, at most 500 per GiB. The default is 3000.
 	Iops pulumi.IntPtrInput `pulumi:"iops"`
 	// ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// Size in GiB, at least 10, or 11 for Talos. The default is 50.
+	// Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
 	Size pulumi.IntPtrInput `pulumi:"size"`
 	// Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
 	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
@@ -840,7 +840,7 @@ func (i *diskPtrType) ToDiskPtrOutputWithContext(ctx context.Context) DiskPtrOut
 	return pulumi.ToOutputWithContext(ctx, i).(DiskPtrOutput)
 }
 
-// Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+// Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
 type DiskOutput struct{ *pulumi.OutputState }
 
 func (DiskOutput) ElementType() reflect.Type {
@@ -875,7 +875,7 @@ func (o DiskOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Disk) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// Size in GiB, at least 10, or 11 for Talos. The default is 50.
+// Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
 func (o DiskOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Disk) *int { return v.Size }).(pulumi.IntPtrOutput)
 }
@@ -929,7 +929,7 @@ func (o DiskPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Size in GiB, at least 10, or 11 for Talos. The default is 50.
+// Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
 func (o DiskPtrOutput) Size() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Disk) *int {
 		if v == nil {
@@ -949,13 +949,13 @@ func (o DiskPtrOutput) Throughput() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Drain says how a group's workers are emptied before they are terminated.
+// Drain says how pods are evicted from a group's workers before those are terminated.
 type Drain struct {
 	// How many of the group's workers are drained at once.
 	BatchSize *int `pulumi:"batchSize"`
 	// How long one worker's drain may take.
 	Deadline *string `pulumi:"deadline"`
-	// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+	// Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
 	Force *bool `pulumi:"force"`
 }
 
@@ -991,13 +991,13 @@ type DrainInput interface {
 	ToDrainOutputWithContext(context.Context) DrainOutput
 }
 
-// Drain says how a group's workers are emptied before they are terminated.
+// Drain says how pods are evicted from a group's workers before those are terminated.
 type DrainArgs struct {
 	// How many of the group's workers are drained at once.
 	BatchSize pulumi.IntPtrInput `pulumi:"batchSize"`
 	// How long one worker's drain may take.
 	Deadline pulumi.StringPtrInput `pulumi:"deadline"`
-	// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+	// Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
 	Force pulumi.BoolPtrInput `pulumi:"force"`
 }
 
@@ -1071,7 +1071,7 @@ func (i *drainPtrType) ToDrainPtrOutputWithContext(ctx context.Context) DrainPtr
 	return pulumi.ToOutputWithContext(ctx, i).(DrainPtrOutput)
 }
 
-// Drain says how a group's workers are emptied before they are terminated.
+// Drain says how pods are evicted from a group's workers before those are terminated.
 type DrainOutput struct{ *pulumi.OutputState }
 
 func (DrainOutput) ElementType() reflect.Type {
@@ -1106,7 +1106,7 @@ func (o DrainOutput) Deadline() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v Drain) *string { return v.Deadline }).(pulumi.StringPtrOutput)
 }
 
-// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+// Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
 func (o DrainOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Drain) *bool { return v.Force }).(pulumi.BoolPtrOutput)
 }
@@ -1155,7 +1155,7 @@ func (o DrainPtrOutput) Deadline() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+// Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
 func (o DrainPtrOutput) Force() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Drain) *bool {
 		if v == nil {
@@ -1165,7 +1165,7 @@ func (o DrainPtrOutput) Force() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// EtcdAlarms says whom the alarms tell.
+// EtcdAlarms holds the settings of the tier's CloudWatch alarms.
 type EtcdAlarms struct {
 	// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
 	Actions []string `pulumi:"actions"`
@@ -1182,7 +1182,7 @@ type EtcdAlarmsInput interface {
 	ToEtcdAlarmsOutputWithContext(context.Context) EtcdAlarmsOutput
 }
 
-// EtcdAlarms says whom the alarms tell.
+// EtcdAlarms holds the settings of the tier's CloudWatch alarms.
 type EtcdAlarmsArgs struct {
 	// ARNs to notify when an alarm starts or ends, such as an SNS topic's.
 	Actions pulumi.StringArrayInput `pulumi:"actions"`
@@ -1241,7 +1241,7 @@ func (i *etcdAlarmsPtrType) ToEtcdAlarmsPtrOutputWithContext(ctx context.Context
 	return pulumi.ToOutputWithContext(ctx, i).(EtcdAlarmsPtrOutput)
 }
 
-// EtcdAlarms says whom the alarms tell.
+// EtcdAlarms holds the settings of the tier's CloudWatch alarms.
 type EtcdAlarmsOutput struct{ *pulumi.OutputState }
 
 func (EtcdAlarmsOutput) ElementType() reflect.Type {
@@ -1307,7 +1307,7 @@ func (o EtcdAlarmsPtrOutput) Actions() pulumi.StringArrayOutput {
 
 // EtcdArchive is an etcd release archive.
 type EtcdArchive struct {
-	// SHA-256 of the archive by architecture, amd64 or arm64.
+	// SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
 	Sha256 map[string]string `pulumi:"sha256"`
 	// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
 	Url *string `pulumi:"url"`
@@ -1326,7 +1326,7 @@ type EtcdArchiveInput interface {
 
 // EtcdArchive is an etcd release archive.
 type EtcdArchiveArgs struct {
-	// SHA-256 of the archive by architecture, amd64 or arm64.
+	// SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
 	Sha256 pulumi.StringMapInput `pulumi:"sha256"`
 	// URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
 	Url pulumi.StringPtrInput `pulumi:"url"`
@@ -1410,7 +1410,7 @@ func (o EtcdArchiveOutput) ToEtcdArchivePtrOutputWithContext(ctx context.Context
 	}).(EtcdArchivePtrOutput)
 }
 
-// SHA-256 of the archive by architecture, amd64 or arm64.
+// SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
 func (o EtcdArchiveOutput) Sha256() pulumi.StringMapOutput {
 	return o.ApplyT(func(v EtcdArchive) map[string]string { return v.Sha256 }).(pulumi.StringMapOutput)
 }
@@ -1444,7 +1444,7 @@ func (o EtcdArchivePtrOutput) Elem() EtcdArchiveOutput {
 	}).(EtcdArchiveOutput)
 }
 
-// SHA-256 of the archive by architecture, amd64 or arm64.
+// SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
 func (o EtcdArchivePtrOutput) Sha256() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *EtcdArchive) map[string]string {
 		if v == nil {
@@ -1468,9 +1468,9 @@ func (o EtcdArchivePtrOutput) Url() pulumi.StringPtrOutput {
 type EtcdBackups struct {
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket *string `pulumi:"bucket"`
-	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled *bool `pulumi:"disabled"`
 	// Time between snapshots.
 	Interval *string `pulumi:"interval"`
@@ -1482,9 +1482,9 @@ type EtcdBackups struct {
 	KeepRecent *int `pulumi:"keepRecent"`
 	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
 	ProceedOnFailure *bool `pulumi:"proceedOnFailure"`
-	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays *int `pulumi:"undeleteDays"`
 }
 
@@ -1536,9 +1536,9 @@ type EtcdBackupsInput interface {
 type EtcdBackupsArgs struct {
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringPtrInput `pulumi:"bucket"`
-	// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled *bool `pulumi:"disabled"`
 	// Time between snapshots.
 	Interval pulumi.StringPtrInput `pulumi:"interval"`
@@ -1550,9 +1550,9 @@ type EtcdBackupsArgs struct {
 	KeepRecent pulumi.IntPtrInput `pulumi:"keepRecent"`
 	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
 	ProceedOnFailure pulumi.BoolPtrInput `pulumi:"proceedOnFailure"`
-	// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
 }
 
@@ -1665,12 +1665,12 @@ func (o EtcdBackupsOutput) Bucket() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.Bucket }).(pulumi.StringPtrOutput)
 }
 
-// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 func (o EtcdBackupsOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.DeleteOnDestroy }).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 func (o EtcdBackupsOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.Disabled }).(pulumi.BoolPtrOutput)
 }
@@ -1700,12 +1700,12 @@ func (o EtcdBackupsOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
 func (o EtcdBackupsOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.ProceedOnFailure }).(pulumi.BoolPtrOutput)
 }
 
-// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 func (o EtcdBackupsOutput) UndeleteDays() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *int { return v.UndeleteDays }).(pulumi.IntPtrOutput)
 }
@@ -1744,7 +1744,7 @@ func (o EtcdBackupsPtrOutput) Bucket() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 func (o EtcdBackupsPtrOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1754,7 +1754,7 @@ func (o EtcdBackupsPtrOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 func (o EtcdBackupsPtrOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1814,7 +1814,7 @@ func (o EtcdBackupsPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Whether a roll, shrink or restore goes on when the snapshot before it fails.
+// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
 func (o EtcdBackupsPtrOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1824,7 +1824,7 @@ func (o EtcdBackupsPtrOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 func (o EtcdBackupsPtrOutput) UndeleteDays() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *int {
 		if v == nil {
@@ -1836,7 +1836,7 @@ func (o EtcdBackupsPtrOutput) UndeleteDays() pulumi.IntPtrOutput {
 
 // EtcdMember is one member of a tier.
 type EtcdMember struct {
-	// The address that works from adminCidrs.
+	// The address at which clients in adminCidrs reach the member.
 	Address string `pulumi:"address"`
 	// When the member's certificates expire.
 	CertificateExpires string `pulumi:"certificateExpires"`
@@ -1844,7 +1844,7 @@ type EtcdMember struct {
 	Id string `pulumi:"id"`
 	// ID of the EC2 instance.
 	InstanceId string `pulumi:"instanceId"`
-	// The address that the other machines use.
+	// The member's address in the VPC, which the other machines use.
 	PrivateIp string `pulumi:"privateIp"`
 }
 
@@ -1863,7 +1863,7 @@ func (o EtcdMemberOutput) ToEtcdMemberOutputWithContext(ctx context.Context) Etc
 	return o
 }
 
-// The address that works from adminCidrs.
+// The address at which clients in adminCidrs reach the member.
 func (o EtcdMemberOutput) Address() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdMember) string { return v.Address }).(pulumi.StringOutput)
 }
@@ -1883,7 +1883,7 @@ func (o EtcdMemberOutput) InstanceId() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdMember) string { return v.InstanceId }).(pulumi.StringOutput)
 }
 
-// The address that the other machines use.
+// The member's address in the VPC, which the other machines use.
 func (o EtcdMemberOutput) PrivateIp() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdMember) string { return v.PrivateIp }).(pulumi.StringOutput)
 }
@@ -1916,7 +1916,7 @@ type EtcdNode struct {
 	Image *string `pulumi:"image"`
 	// Overrides the tier's instance type.
 	InstanceType *string `pulumi:"instanceType"`
-	// Tags for this machine, over the tier's.
+	// Tags for this machine, which are added to the tier's and override them.
 	Tags map[string]string `pulumi:"tags"`
 	// Availability zone, such as eu-west-1a.
 	Zone string `pulumi:"zone"`
@@ -1941,7 +1941,7 @@ type EtcdNodeArgs struct {
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// Overrides the tier's instance type.
 	InstanceType pulumi.StringPtrInput `pulumi:"instanceType"`
-	// Tags for this machine, over the tier's.
+	// Tags for this machine, which are added to the tier's and override them.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
 	// Availability zone, such as eu-west-1a.
 	Zone pulumi.StringInput `pulumi:"zone"`
@@ -2014,7 +2014,7 @@ func (o EtcdNodeOutput) InstanceType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdNode) *string { return v.InstanceType }).(pulumi.StringPtrOutput)
 }
 
-// Tags for this machine, over the tier's.
+// Tags for this machine, which are added to the tier's and override them.
 func (o EtcdNodeOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v EtcdNode) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
 }
@@ -2044,19 +2044,19 @@ func (o EtcdNodeMapOutput) MapIndex(k pulumi.StringInput) EtcdNodeOutput {
 	}).(EtcdNodeOutput)
 }
 
-// EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+// EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 type EtcdRef struct {
-	// Certificate of the CA that members accept clients from, in PEM.
+	// Certificate of the CA whose client certificates the members accept, in PEM.
 	ClientCaCert string `pulumi:"clientCaCert"`
-	// Key of that CA, in PEM.
+	// Private key of the CA in clientCaCert, in PEM.
 	ClientCaKey string `pulumi:"clientCaKey"`
-	// etcd's cluster ID. Whatever uses it waits until every member votes.
+	// etcd's cluster ID. A resource that uses it waits until every member votes.
 	ClusterId string `pulumi:"clusterId"`
-	// During a move, what the control plane needs to change the tier's members.
+	// What the control plane needs in order to change the tier's members during a move.
 	Handover *string `pulumi:"handover"`
-	// DNS names that, together, resolve to every member at all times.
+	// DNS names of the members. At all times, every member is behind at least one of these names.
 	Hosts []string `pulumi:"hosts"`
-	// The tier's move, if it has one.
+	// The value of the tier's move input, if that is set.
 	Move *string `pulumi:"move"`
 	// ID of the members' security group.
 	SecurityGroupId string `pulumi:"securityGroupId"`
@@ -2073,19 +2073,19 @@ type EtcdRefInput interface {
 	ToEtcdRefOutputWithContext(context.Context) EtcdRefOutput
 }
 
-// EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+// EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 type EtcdRefArgs struct {
-	// Certificate of the CA that members accept clients from, in PEM.
+	// Certificate of the CA whose client certificates the members accept, in PEM.
 	ClientCaCert pulumi.StringInput `pulumi:"clientCaCert"`
-	// Key of that CA, in PEM.
+	// Private key of the CA in clientCaCert, in PEM.
 	ClientCaKey pulumi.StringInput `pulumi:"clientCaKey"`
-	// etcd's cluster ID. Whatever uses it waits until every member votes.
+	// etcd's cluster ID. A resource that uses it waits until every member votes.
 	ClusterId pulumi.StringInput `pulumi:"clusterId"`
-	// During a move, what the control plane needs to change the tier's members.
+	// What the control plane needs in order to change the tier's members during a move.
 	Handover pulumi.StringPtrInput `pulumi:"handover"`
-	// DNS names that, together, resolve to every member at all times.
+	// DNS names of the members. At all times, every member is behind at least one of these names.
 	Hosts pulumi.StringArrayInput `pulumi:"hosts"`
-	// The tier's move, if it has one.
+	// The value of the tier's move input, if that is set.
 	Move pulumi.StringPtrInput `pulumi:"move"`
 	// ID of the members' security group.
 	SecurityGroupId pulumi.StringInput `pulumi:"securityGroupId"`
@@ -2144,7 +2144,7 @@ func (i *etcdRefPtrType) ToEtcdRefPtrOutputWithContext(ctx context.Context) Etcd
 	return pulumi.ToOutputWithContext(ctx, i).(EtcdRefPtrOutput)
 }
 
-// EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+// EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 type EtcdRefOutput struct{ *pulumi.OutputState }
 
 func (EtcdRefOutput) ElementType() reflect.Type {
@@ -2169,32 +2169,32 @@ func (o EtcdRefOutput) ToEtcdRefPtrOutputWithContext(ctx context.Context) EtcdRe
 	}).(EtcdRefPtrOutput)
 }
 
-// Certificate of the CA that members accept clients from, in PEM.
+// Certificate of the CA whose client certificates the members accept, in PEM.
 func (o EtcdRefOutput) ClientCaCert() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdRef) string { return v.ClientCaCert }).(pulumi.StringOutput)
 }
 
-// Key of that CA, in PEM.
+// Private key of the CA in clientCaCert, in PEM.
 func (o EtcdRefOutput) ClientCaKey() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdRef) string { return v.ClientCaKey }).(pulumi.StringOutput)
 }
 
-// etcd's cluster ID. Whatever uses it waits until every member votes.
+// etcd's cluster ID. A resource that uses it waits until every member votes.
 func (o EtcdRefOutput) ClusterId() pulumi.StringOutput {
 	return o.ApplyT(func(v EtcdRef) string { return v.ClusterId }).(pulumi.StringOutput)
 }
 
-// During a move, what the control plane needs to change the tier's members.
+// What the control plane needs in order to change the tier's members during a move.
 func (o EtcdRefOutput) Handover() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdRef) *string { return v.Handover }).(pulumi.StringPtrOutput)
 }
 
-// DNS names that, together, resolve to every member at all times.
+// DNS names of the members. At all times, every member is behind at least one of these names.
 func (o EtcdRefOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v EtcdRef) []string { return v.Hosts }).(pulumi.StringArrayOutput)
 }
 
-// The tier's move, if it has one.
+// The value of the tier's move input, if that is set.
 func (o EtcdRefOutput) Move() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdRef) *string { return v.Move }).(pulumi.StringPtrOutput)
 }
@@ -2228,7 +2228,7 @@ func (o EtcdRefPtrOutput) Elem() EtcdRefOutput {
 	}).(EtcdRefOutput)
 }
 
-// Certificate of the CA that members accept clients from, in PEM.
+// Certificate of the CA whose client certificates the members accept, in PEM.
 func (o EtcdRefPtrOutput) ClientCaCert() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdRef) *string {
 		if v == nil {
@@ -2238,7 +2238,7 @@ func (o EtcdRefPtrOutput) ClientCaCert() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Key of that CA, in PEM.
+// Private key of the CA in clientCaCert, in PEM.
 func (o EtcdRefPtrOutput) ClientCaKey() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdRef) *string {
 		if v == nil {
@@ -2248,7 +2248,7 @@ func (o EtcdRefPtrOutput) ClientCaKey() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// etcd's cluster ID. Whatever uses it waits until every member votes.
+// etcd's cluster ID. A resource that uses it waits until every member votes.
 func (o EtcdRefPtrOutput) ClusterId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdRef) *string {
 		if v == nil {
@@ -2258,7 +2258,7 @@ func (o EtcdRefPtrOutput) ClusterId() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// During a move, what the control plane needs to change the tier's members.
+// What the control plane needs in order to change the tier's members during a move.
 func (o EtcdRefPtrOutput) Handover() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdRef) *string {
 		if v == nil {
@@ -2268,7 +2268,7 @@ func (o EtcdRefPtrOutput) Handover() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// DNS names that, together, resolve to every member at all times.
+// DNS names of the members. At all times, every member is behind at least one of these names.
 func (o EtcdRefPtrOutput) Hosts() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *EtcdRef) []string {
 		if v == nil {
@@ -2278,7 +2278,7 @@ func (o EtcdRefPtrOutput) Hosts() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The tier's move, if it has one.
+// The value of the tier's move input, if that is set.
 func (o EtcdRefPtrOutput) Move() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdRef) *string {
 		if v == nil {
@@ -2298,19 +2298,19 @@ func (o EtcdRefPtrOutput) SecurityGroupId() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+// NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
 type NetworkRef struct {
 	// The VPC's address range.
 	Cidr string `pulumi:"cidr"`
-	// Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+	// Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
 	EgressIps []string `pulumi:"egressIps"`
 	// ID of a private Route53 zone that is attached to the VPC.
 	PrivateZoneId string `pulumi:"privateZoneId"`
-	// Domain of that zone.
+	// Domain of the private Route53 zone.
 	PrivateZoneName string `pulumi:"privateZoneName"`
 	// Subnets by availability zone.
 	Subnets map[string]ZoneSubnets `pulumi:"subnets"`
-	// ID of the VPC, which must have DNS support and DNS host names on.
+	// ID of the VPC, which must have DNS support and DNS host names turned on.
 	VpcId string `pulumi:"vpcId"`
 }
 
@@ -2325,19 +2325,19 @@ type NetworkRefInput interface {
 	ToNetworkRefOutputWithContext(context.Context) NetworkRefOutput
 }
 
-// NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+// NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
 type NetworkRefArgs struct {
 	// The VPC's address range.
 	Cidr pulumi.StringInput `pulumi:"cidr"`
-	// Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+	// Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
 	EgressIps pulumi.StringArrayInput `pulumi:"egressIps"`
 	// ID of a private Route53 zone that is attached to the VPC.
 	PrivateZoneId pulumi.StringInput `pulumi:"privateZoneId"`
-	// Domain of that zone.
+	// Domain of the private Route53 zone.
 	PrivateZoneName pulumi.StringInput `pulumi:"privateZoneName"`
 	// Subnets by availability zone.
 	Subnets ZoneSubnetsMapInput `pulumi:"subnets"`
-	// ID of the VPC, which must have DNS support and DNS host names on.
+	// ID of the VPC, which must have DNS support and DNS host names turned on.
 	VpcId pulumi.StringInput `pulumi:"vpcId"`
 }
 
@@ -2353,7 +2353,7 @@ func (i NetworkRefArgs) ToNetworkRefOutputWithContext(ctx context.Context) Netwo
 	return pulumi.ToOutputWithContext(ctx, i).(NetworkRefOutput)
 }
 
-// NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+// NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
 type NetworkRefOutput struct{ *pulumi.OutputState }
 
 func (NetworkRefOutput) ElementType() reflect.Type {
@@ -2373,7 +2373,7 @@ func (o NetworkRefOutput) Cidr() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkRef) string { return v.Cidr }).(pulumi.StringOutput)
 }
 
-// Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+// Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
 func (o NetworkRefOutput) EgressIps() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v NetworkRef) []string { return v.EgressIps }).(pulumi.StringArrayOutput)
 }
@@ -2383,7 +2383,7 @@ func (o NetworkRefOutput) PrivateZoneId() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkRef) string { return v.PrivateZoneId }).(pulumi.StringOutput)
 }
 
-// Domain of that zone.
+// Domain of the private Route53 zone.
 func (o NetworkRefOutput) PrivateZoneName() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkRef) string { return v.PrivateZoneName }).(pulumi.StringOutput)
 }
@@ -2393,22 +2393,22 @@ func (o NetworkRefOutput) Subnets() ZoneSubnetsMapOutput {
 	return o.ApplyT(func(v NetworkRef) map[string]ZoneSubnets { return v.Subnets }).(ZoneSubnetsMapOutput)
 }
 
-// ID of the VPC, which must have DNS support and DNS host names on.
+// ID of the VPC, which must have DNS support and DNS host names turned on.
 func (o NetworkRefOutput) VpcId() pulumi.StringOutput {
 	return o.ApplyT(func(v NetworkRef) string { return v.VpcId }).(pulumi.StringOutput)
 }
 
-// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+// Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
 type Pool struct {
-	// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+	// Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
 	InstanceRefresh *bool `pulumi:"instanceRefresh"`
 	// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
 	InstanceTypes []string `pulumi:"instanceTypes"`
-	// The most machines.
+	// The largest number of machines.
 	MaxSize int `pulumi:"maxSize"`
-	// The fewest machines, and the number that a new pool starts with.
+	// The smallest number of machines. A new pool starts with this many.
 	MinSize int `pulumi:"minSize"`
-	// How many machines are on demand even with spot.
+	// How many machines are on-demand instances even when spot is set.
 	OnDemandBase *int `pulumi:"onDemandBase"`
 	// Whether the machines beyond onDemandBase are spot instances.
 	Spot *bool `pulumi:"spot"`
@@ -2448,17 +2448,17 @@ type PoolInput interface {
 	ToPoolOutputWithContext(context.Context) PoolOutput
 }
 
-// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+// Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
 type PoolArgs struct {
-	// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+	// Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
 	InstanceRefresh pulumi.BoolPtrInput `pulumi:"instanceRefresh"`
 	// EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
 	InstanceTypes pulumi.StringArrayInput `pulumi:"instanceTypes"`
-	// The most machines.
+	// The largest number of machines.
 	MaxSize pulumi.IntInput `pulumi:"maxSize"`
-	// The fewest machines, and the number that a new pool starts with.
+	// The smallest number of machines. A new pool starts with this many.
 	MinSize pulumi.IntInput `pulumi:"minSize"`
-	// How many machines are on demand even with spot.
+	// How many machines are on-demand instances even when spot is set.
 	OnDemandBase pulumi.IntPtrInput `pulumi:"onDemandBase"`
 	// Whether the machines beyond onDemandBase are spot instances.
 	Spot pulumi.BoolPtrInput `pulumi:"spot"`
@@ -2536,7 +2536,7 @@ func (i *poolPtrType) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOut
 	return pulumi.ToOutputWithContext(ctx, i).(PoolPtrOutput)
 }
 
-// Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+// Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
 type PoolOutput struct{ *pulumi.OutputState }
 
 func (PoolOutput) ElementType() reflect.Type {
@@ -2561,7 +2561,7 @@ func (o PoolOutput) ToPoolPtrOutputWithContext(ctx context.Context) PoolPtrOutpu
 	}).(PoolPtrOutput)
 }
 
-// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+// Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
 func (o PoolOutput) InstanceRefresh() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v Pool) *bool { return v.InstanceRefresh }).(pulumi.BoolPtrOutput)
 }
@@ -2571,17 +2571,17 @@ func (o PoolOutput) InstanceTypes() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v Pool) []string { return v.InstanceTypes }).(pulumi.StringArrayOutput)
 }
 
-// The most machines.
+// The largest number of machines.
 func (o PoolOutput) MaxSize() pulumi.IntOutput {
 	return o.ApplyT(func(v Pool) int { return v.MaxSize }).(pulumi.IntOutput)
 }
 
-// The fewest machines, and the number that a new pool starts with.
+// The smallest number of machines. A new pool starts with this many.
 func (o PoolOutput) MinSize() pulumi.IntOutput {
 	return o.ApplyT(func(v Pool) int { return v.MinSize }).(pulumi.IntOutput)
 }
 
-// How many machines are on demand even with spot.
+// How many machines are on-demand instances even when spot is set.
 func (o PoolOutput) OnDemandBase() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v Pool) *int { return v.OnDemandBase }).(pulumi.IntPtrOutput)
 }
@@ -2620,7 +2620,7 @@ func (o PoolPtrOutput) Elem() PoolOutput {
 	}).(PoolOutput)
 }
 
-// Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+// Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
 func (o PoolPtrOutput) InstanceRefresh() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Pool) *bool {
 		if v == nil {
@@ -2640,7 +2640,7 @@ func (o PoolPtrOutput) InstanceTypes() pulumi.StringArrayOutput {
 	}).(pulumi.StringArrayOutput)
 }
 
-// The most machines.
+// The largest number of machines.
 func (o PoolPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Pool) *int {
 		if v == nil {
@@ -2650,7 +2650,7 @@ func (o PoolPtrOutput) MaxSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// The fewest machines, and the number that a new pool starts with.
+// The smallest number of machines. A new pool starts with this many.
 func (o PoolPtrOutput) MinSize() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Pool) *int {
 		if v == nil {
@@ -2660,7 +2660,7 @@ func (o PoolPtrOutput) MinSize() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// How many machines are on demand even with spot.
+// How many machines are on-demand instances even when spot is set.
 func (o PoolPtrOutput) OnDemandBase() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Pool) *int {
 		if v == nil {
@@ -2849,17 +2849,17 @@ func (o PublicDNSPtrOutput) ZoneId() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// TalosMachine says where one control-plane machine or worker is.
+// TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
 type TalosMachine struct {
-	// The address that the deployer dials: the public one, if it has one.
+	// The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
 	Address string `pulumi:"address"`
 	// ID of the EC2 instance.
 	InstanceId string `pulumi:"instanceId"`
-	// Its address in the VPC.
+	// The machine's address in the VPC.
 	PrivateIp string `pulumi:"privateIp"`
 }
 
-// TalosMachine says where one control-plane machine or worker is.
+// TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
 type TalosMachineOutput struct{ *pulumi.OutputState }
 
 func (TalosMachineOutput) ElementType() reflect.Type {
@@ -2874,7 +2874,7 @@ func (o TalosMachineOutput) ToTalosMachineOutputWithContext(ctx context.Context)
 	return o
 }
 
-// The address that the deployer dials: the public one, if it has one.
+// The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
 func (o TalosMachineOutput) Address() pulumi.StringOutput {
 	return o.ApplyT(func(v TalosMachine) string { return v.Address }).(pulumi.StringOutput)
 }
@@ -2884,7 +2884,7 @@ func (o TalosMachineOutput) InstanceId() pulumi.StringOutput {
 	return o.ApplyT(func(v TalosMachine) string { return v.InstanceId }).(pulumi.StringOutput)
 }
 
-// Its address in the VPC.
+// The machine's address in the VPC.
 func (o TalosMachineOutput) PrivateIp() pulumi.StringOutput {
 	return o.ApplyT(func(v TalosMachine) string { return v.PrivateIp }).(pulumi.StringOutput)
 }
@@ -2909,9 +2909,9 @@ func (o TalosMachineMapOutput) MapIndex(k pulumi.StringInput) TalosMachineOutput
 	}).(TalosMachineOutput)
 }
 
-// TalosNode is one control-plane machine or worker. Its settings override its group's.
+// TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
 type TalosNode struct {
-	// Talos config patches, applied after the group's.
+	// Talos config patches for this machine, which are applied after the component's.
 	ConfigPatches []string `pulumi:"configPatches"`
 	// The machine's disk.
 	Disk *Disk `pulumi:"disk"`
@@ -2919,7 +2919,7 @@ type TalosNode struct {
 	Image *string `pulumi:"image"`
 	// EC2 instance type.
 	InstanceType *string `pulumi:"instanceType"`
-	// Tags on top of the group's.
+	// Tags for this machine, which are added to the component's and override them.
 	Tags map[string]string `pulumi:"tags"`
 	// Availability zone, such as eu-west-1a.
 	Zone string `pulumi:"zone"`
@@ -2936,9 +2936,9 @@ type TalosNodeInput interface {
 	ToTalosNodeOutputWithContext(context.Context) TalosNodeOutput
 }
 
-// TalosNode is one control-plane machine or worker. Its settings override its group's.
+// TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
 type TalosNodeArgs struct {
-	// Talos config patches, applied after the group's.
+	// Talos config patches for this machine, which are applied after the component's.
 	ConfigPatches pulumi.StringArrayInput `pulumi:"configPatches"`
 	// The machine's disk.
 	Disk DiskPtrInput `pulumi:"disk"`
@@ -2946,7 +2946,7 @@ type TalosNodeArgs struct {
 	Image pulumi.StringPtrInput `pulumi:"image"`
 	// EC2 instance type.
 	InstanceType pulumi.StringPtrInput `pulumi:"instanceType"`
-	// Tags on top of the group's.
+	// Tags for this machine, which are added to the component's and override them.
 	Tags pulumi.StringMapInput `pulumi:"tags"`
 	// Availability zone, such as eu-west-1a.
 	Zone pulumi.StringInput `pulumi:"zone"`
@@ -2989,7 +2989,7 @@ func (i TalosNodeMap) ToTalosNodeMapOutputWithContext(ctx context.Context) Talos
 	return pulumi.ToOutputWithContext(ctx, i).(TalosNodeMapOutput)
 }
 
-// TalosNode is one control-plane machine or worker. Its settings override its group's.
+// TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
 type TalosNodeOutput struct{ *pulumi.OutputState }
 
 func (TalosNodeOutput) ElementType() reflect.Type {
@@ -3004,7 +3004,7 @@ func (o TalosNodeOutput) ToTalosNodeOutputWithContext(ctx context.Context) Talos
 	return o
 }
 
-// Talos config patches, applied after the group's.
+// Talos config patches for this machine, which are applied after the component's.
 func (o TalosNodeOutput) ConfigPatches() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v TalosNode) []string { return v.ConfigPatches }).(pulumi.StringArrayOutput)
 }
@@ -3024,7 +3024,7 @@ func (o TalosNodeOutput) InstanceType() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v TalosNode) *string { return v.InstanceType }).(pulumi.StringPtrOutput)
 }
 
-// Tags on top of the group's.
+// Tags for this machine, which are added to the component's and override them.
 func (o TalosNodeOutput) Tags() pulumi.StringMapOutput {
 	return o.ApplyT(func(v TalosNode) map[string]string { return v.Tags }).(pulumi.StringMapOutput)
 }
@@ -3058,7 +3058,7 @@ func (o TalosNodeMapOutput) MapIndex(k pulumi.StringInput) TalosNodeOutput {
 type ZoneSubnets struct {
 	// ID of a subnet that reaches the internet through NAT.
 	PrivateId string `pulumi:"privateId"`
-	// ID of a subnet with a route to an internet gateway. Needed for public access.
+	// ID of a subnet with a route to an internet gateway. It is needed when access is public.
 	PublicId *string `pulumi:"publicId"`
 }
 
@@ -3077,7 +3077,7 @@ type ZoneSubnetsInput interface {
 type ZoneSubnetsArgs struct {
 	// ID of a subnet that reaches the internet through NAT.
 	PrivateId pulumi.StringInput `pulumi:"privateId"`
-	// ID of a subnet with a route to an internet gateway. Needed for public access.
+	// ID of a subnet with a route to an internet gateway. It is needed when access is public.
 	PublicId pulumi.StringPtrInput `pulumi:"publicId"`
 }
 
@@ -3138,7 +3138,7 @@ func (o ZoneSubnetsOutput) PrivateId() pulumi.StringOutput {
 	return o.ApplyT(func(v ZoneSubnets) string { return v.PrivateId }).(pulumi.StringOutput)
 }
 
-// ID of a subnet with a route to an internet gateway. Needed for public access.
+// ID of a subnet with a route to an internet gateway. It is needed when access is public.
 func (o ZoneSubnetsOutput) PublicId() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ZoneSubnets) *string { return v.PublicId }).(pulumi.StringPtrOutput)
 }

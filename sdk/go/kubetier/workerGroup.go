@@ -13,14 +13,71 @@ import (
 )
 
 // WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+//
+// # Example
+//
+// Two named workers, and a pool of spot instances for batch jobs:
+//
+//	package main
+//
+//	import (
+//	    "github.com/kubetier/pulumi-kubetier/sdk/go/kubetier"
+//	    "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+//	)
+//
+//	func main() {
+//	    pulumi.Run(func(ctx *pulumi.Context) error {
+//	        network, err := kubetier.NewNetwork(ctx, "demo", &kubetier.NetworkArgs{
+//	            Zones: []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"},
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        controlPlane, err := kubetier.NewControlPlane(ctx, "demo", &kubetier.ControlPlaneArgs{
+//	            Network:           network.Ref,
+//	            TalosVersion:      pulumi.String("v1.12.6"),
+//	            KubernetesVersion: pulumi.String("1.34.3"),
+//	            AdminCidrs:        pulumi.ToStringArray([]string{"203.0.113.0/24"}),         // Must include the computer that runs Pulumi.
+//	            Aws:               &kubetier.AwsIntegrationArgs{CloudController: new(true)}, // A pool needs it, to delete the Nodes of terminated machines.
+//	            Nodes: map[string]kubetier.TalosNodeArgs{
+//	                "a": {Zone: pulumi.String("eu-west-1a")},
+//	            },
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//
+//	        _, err = kubetier.NewWorkerGroup(ctx, "general", &kubetier.WorkerGroupArgs{
+//	            Cluster:      controlPlane.Ref,
+//	            InstanceType: pulumi.String("m7i.xlarge"),
+//	            Nodes: map[string]kubetier.TalosNodeArgs{
+//	                "a": {Zone: pulumi.String("eu-west-1a")},
+//	                "b": {Zone: pulumi.String("eu-west-1b")},
+//	            },
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        _, err = kubetier.NewWorkerGroup(ctx, "batch", &kubetier.WorkerGroupArgs{
+//	            Cluster: controlPlane.Ref,
+//	            Pool:    &kubetier.PoolArgs{MinSize: pulumi.Int(1), MaxSize: pulumi.Int(10), Spot: pulumi.Bool(true)},
+//	            Taints:  pulumi.ToStringArray([]string{"workload=batch:NoSchedule"}),
+//	        })
+//	        if err != nil {
+//	            return err
+//	        }
+//	        ctx.Export("kubeconfig", controlPlane.Kubeconfig)
+//	        return nil
+//	    })
+//	}
 type WorkerGroup struct {
 	pulumi.ResourceState
 
-	// The machines, by name.
+	// The machines, by their keys in nodes. It is empty for a pool.
 	Machines TalosMachineMapOutput `pulumi:"machines"`
-	// The names of their Kubernetes Nodes, by name.
+	// The names of the machines' Kubernetes Nodes, by their keys in nodes. It is empty for a pool.
 	NodeNames pulumi.StringMapOutput `pulumi:"nodeNames"`
-	// Name of a pool's Auto Scaling group. A pool lists no machines.
+	// Name of the Auto Scaling group, if the group is a pool.
 	PoolName pulumi.StringOutput `pulumi:"poolName"`
 }
 
@@ -59,31 +116,31 @@ func NewWorkerGroup(ctx *pulumi.Context,
 }
 
 type workerGroupArgs struct {
-	// The cluster to join.
+	// The ref of the ControlPlane that the workers join.
 	Cluster ClusterRef `pulumi:"cluster"`
-	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+	// Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
 	ConfigPatches []string `pulumi:"configPatches"`
 	// How long a new worker may take to join.
 	Deadline *string `pulumi:"deadline"`
 	// The machines' disk.
 	Disk *Disk `pulumi:"disk"`
-	// How workers leave.
+	// How workers are drained before they are terminated.
 	Drain *Drain `pulumi:"drain"`
-	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+	// ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
 	Image *string `pulumi:"image"`
 	// Name of an IAM instance profile for the machines. By default they have none.
 	InstanceProfile *string `pulumi:"instanceProfile"`
-	// EC2 instance type, amd64 or arm64.
+	// EC2 instance type. Its architecture may be amd64 or arm64.
 	InstanceType *string `pulumi:"instanceType"`
-	// The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+	// Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
 	KubernetesVersion *string `pulumi:"kubernetesVersion"`
 	// Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
 	Labels map[string]string `pulumi:"labels"`
 	// Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
 	Name *string `pulumi:"name"`
-	// The machines, by name. The name is the identity.
+	// The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
 	Nodes map[string]TalosNode `pulumi:"nodes"`
-	// An Auto Scaling group, in place of nodes.
+	// Makes the group an Auto Scaling group. Set it in place of nodes.
 	Pool *Pool `pulumi:"pool"`
 	// IDs of further security groups for the machines.
 	SecurityGroupIds []string `pulumi:"securityGroupIds"`
@@ -91,37 +148,37 @@ type workerGroupArgs struct {
 	Tags map[string]string `pulumi:"tags"`
 	// Node taints, each as key=value:Effect or key:Effect.
 	Taints []string `pulumi:"taints"`
-	// Talos release. The default is the control plane's; set it to upgrade this group at another time.
+	// Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
 	TalosVersion *string `pulumi:"talosVersion"`
 }
 
 // The set of arguments for constructing a WorkerGroup resource.
 type WorkerGroupArgs struct {
-	// The cluster to join.
+	// The ref of the ControlPlane that the workers join.
 	Cluster ClusterRefInput
-	// Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+	// Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
 	ConfigPatches pulumi.StringArrayInput
 	// How long a new worker may take to join.
 	Deadline pulumi.StringPtrInput
 	// The machines' disk.
 	Disk DiskPtrInput
-	// How workers leave.
+	// How workers are drained before they are terminated.
 	Drain DrainPtrInput
-	// ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+	// ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
 	Image pulumi.StringPtrInput
 	// Name of an IAM instance profile for the machines. By default they have none.
 	InstanceProfile pulumi.StringPtrInput
-	// EC2 instance type, amd64 or arm64.
+	// EC2 instance type. Its architecture may be amd64 or arm64.
 	InstanceType pulumi.StringPtrInput
-	// The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+	// Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
 	KubernetesVersion pulumi.StringPtrInput
 	// Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
 	Labels pulumi.StringMapInput
 	// Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
 	Name pulumi.StringPtrInput
-	// The machines, by name. The name is the identity.
+	// The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
 	Nodes map[string]TalosNodeArgs
-	// An Auto Scaling group, in place of nodes.
+	// Makes the group an Auto Scaling group. Set it in place of nodes.
 	Pool PoolPtrInput
 	// IDs of further security groups for the machines.
 	SecurityGroupIds pulumi.StringArrayInput
@@ -129,7 +186,7 @@ type WorkerGroupArgs struct {
 	Tags pulumi.StringMapInput
 	// Node taints, each as key=value:Effect or key:Effect.
 	Taints pulumi.StringArrayInput
-	// Talos release. The default is the control plane's; set it to upgrade this group at another time.
+	// Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
 	TalosVersion pulumi.StringPtrInput
 }
 
@@ -170,17 +227,17 @@ func (o WorkerGroupOutput) ToWorkerGroupOutputWithContext(ctx context.Context) W
 	return o
 }
 
-// The machines, by name.
+// The machines, by their keys in nodes. It is empty for a pool.
 func (o WorkerGroupOutput) Machines() TalosMachineMapOutput {
 	return o.ApplyT(func(v *WorkerGroup) TalosMachineMapOutput { return v.Machines }).(TalosMachineMapOutput)
 }
 
-// The names of their Kubernetes Nodes, by name.
+// The names of the machines' Kubernetes Nodes, by their keys in nodes. It is empty for a pool.
 func (o WorkerGroupOutput) NodeNames() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *WorkerGroup) pulumi.StringMapOutput { return v.NodeNames }).(pulumi.StringMapOutput)
 }
 
-// Name of a pool's Auto Scaling group. A pool lists no machines.
+// Name of the Auto Scaling group, if the group is a pool.
 func (o WorkerGroupOutput) PoolName() pulumi.StringOutput {
 	return o.ApplyT(func(v *WorkerGroup) pulumi.StringOutput { return v.PoolName }).(pulumi.StringOutput)
 }

@@ -31,7 +31,7 @@ export interface AdmissionPluginsArgs {
  */
 export interface AwsIntegrationArgs {
     /**
-     * Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+     * Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
      */
     cloudController?: boolean;
     /**
@@ -39,11 +39,11 @@ export interface AwsIntegrationArgs {
      */
     defaultStorageClass?: pulumi.Input<boolean | undefined>;
     /**
-     * Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+     * Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
      */
     images?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
-     * Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+     * Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
      */
     volumes?: boolean;
 }
@@ -58,25 +58,25 @@ export function awsIntegrationArgsProvideDefaults(val: AwsIntegrationArgs): AwsI
 }
 
 /**
- * CertificateAuthority is a CA that you supply. It cannot change.
+ * CertificateAuthority is a CA that you supply. It cannot be changed later.
  */
 export interface CertificateAuthorityArgs {
     /**
-     * Its certificate in PEM, such as another tier's ref.clientCaCert.
+     * The CA's certificate in PEM, such as another tier's ref.clientCaCert.
      */
     cert: pulumi.Input<string>;
     /**
-     * Its key in PEM, such as another tier's ref.clientCaKey.
+     * The CA's private key in PEM, such as another tier's ref.clientCaKey.
      */
     key: pulumi.Input<string>;
 }
 
 /**
- * ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+ * ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
  */
 export interface ClusterRefArgs {
     /**
-     * URN of a resource that is deleted only with the whole cluster.
+     * URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
      */
     anchor: pulumi.Input<string>;
     /**
@@ -92,11 +92,11 @@ export interface ClusterRefArgs {
      */
     clientCert: pulumi.Input<string>;
     /**
-     * Its key, in PEM.
+     * Private key of clientCert, in PEM.
      */
     clientKey: pulumi.Input<string>;
     /**
-     * A worker's machine config.
+     * The Talos machine config with which a worker joins the cluster.
      */
     joinConfig: pulumi.Input<string>;
     /**
@@ -112,7 +112,7 @@ export interface ClusterRefArgs {
      */
     network: pulumi.Input<inputs.NetworkRefArgs>;
     /**
-     * URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+     * URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
      */
     server: pulumi.Input<string>;
     /**
@@ -120,11 +120,11 @@ export interface ClusterRefArgs {
      */
     talosCaCert?: pulumi.Input<string | undefined>;
     /**
-     * A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+     * A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
      */
     talosClientCert?: pulumi.Input<string | undefined>;
     /**
-     * Its key, in PEM.
+     * Private key of talosClientCert, in PEM.
      */
     talosClientKey?: pulumi.Input<string | undefined>;
     /**
@@ -132,13 +132,13 @@ export interface ClusterRefArgs {
      */
     talosVersion: pulumi.Input<string>;
     /**
-     * ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+     * ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
      */
     workerSecurityGroupId: pulumi.Input<string>;
 }
 
 /**
- * Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+ * Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
  */
 export interface DiskArgs {
     /**
@@ -150,7 +150,7 @@ export interface DiskArgs {
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * Size in GiB, at least 10, or 11 for Talos. The default is 50.
+     * Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
      */
     size?: pulumi.Input<number | undefined>;
     /**
@@ -160,7 +160,7 @@ export interface DiskArgs {
 }
 
 /**
- * Drain says how a group's workers are emptied before they are terminated.
+ * Drain says how pods are evicted from a group's workers before those are terminated.
  */
 export interface DrainArgs {
     /**
@@ -172,7 +172,7 @@ export interface DrainArgs {
      */
     deadline?: pulumi.Input<string | undefined>;
     /**
-     * Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+     * Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
      */
     force?: pulumi.Input<boolean | undefined>;
 }
@@ -189,7 +189,7 @@ export function drainArgsProvideDefaults(val: DrainArgs): DrainArgs {
 }
 
 /**
- * EtcdAlarms says whom the alarms tell.
+ * EtcdAlarms holds the settings of the tier's CloudWatch alarms.
  */
 export interface EtcdAlarmsArgs {
     /**
@@ -203,7 +203,7 @@ export interface EtcdAlarmsArgs {
  */
 export interface EtcdArchiveArgs {
     /**
-     * SHA-256 of the archive by architecture, amd64 or arm64.
+     * SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
      */
     sha256?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -221,11 +221,11 @@ export interface EtcdBackupsArgs {
      */
     bucket?: pulumi.Input<string | undefined>;
     /**
-     * Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+     * Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
      */
     deleteOnDestroy?: boolean;
     /**
-     * Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+     * Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
      */
     disabled?: boolean;
     /**
@@ -249,11 +249,11 @@ export interface EtcdBackupsArgs {
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * Whether a roll, shrink or restore goes on when the snapshot before it fails.
+     * Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
      */
     proceedOnFailure?: pulumi.Input<boolean | undefined>;
     /**
-     * For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+     * For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
      */
     undeleteDays?: pulumi.Input<number | undefined>;
 }
@@ -289,7 +289,7 @@ export interface EtcdNodeArgs {
      */
     instanceType?: pulumi.Input<string | undefined>;
     /**
-     * Tags for this machine, over the tier's.
+     * Tags for this machine, which are added to the tier's and override them.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -299,31 +299,31 @@ export interface EtcdNodeArgs {
 }
 
 /**
- * EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+ * EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
  */
 export interface EtcdRefArgs {
     /**
-     * Certificate of the CA that members accept clients from, in PEM.
+     * Certificate of the CA whose client certificates the members accept, in PEM.
      */
     clientCaCert: pulumi.Input<string>;
     /**
-     * Key of that CA, in PEM.
+     * Private key of the CA in clientCaCert, in PEM.
      */
     clientCaKey: pulumi.Input<string>;
     /**
-     * etcd's cluster ID. Whatever uses it waits until every member votes.
+     * etcd's cluster ID. A resource that uses it waits until every member votes.
      */
     clusterId: pulumi.Input<string>;
     /**
-     * During a move, what the control plane needs to change the tier's members.
+     * What the control plane needs in order to change the tier's members during a move.
      */
     handover?: pulumi.Input<string | undefined>;
     /**
-     * DNS names that, together, resolve to every member at all times.
+     * DNS names of the members. At all times, every member is behind at least one of these names.
      */
     hosts: pulumi.Input<pulumi.Input<string>[]>;
     /**
-     * The tier's move, if it has one.
+     * The value of the tier's move input, if that is set.
      */
     move?: pulumi.Input<string | undefined>;
     /**
@@ -333,7 +333,7 @@ export interface EtcdRefArgs {
 }
 
 /**
- * NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+ * NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
  */
 export interface NetworkRefArgs {
     /**
@@ -341,7 +341,7 @@ export interface NetworkRefArgs {
      */
     cidr: pulumi.Input<string>;
     /**
-     * Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+     * Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
      */
     egressIps?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -349,7 +349,7 @@ export interface NetworkRefArgs {
      */
     privateZoneId: pulumi.Input<string>;
     /**
-     * Domain of that zone.
+     * Domain of the private Route53 zone.
      */
     privateZoneName: pulumi.Input<string>;
     /**
@@ -357,17 +357,17 @@ export interface NetworkRefArgs {
      */
     subnets: pulumi.Input<{[key: string]: pulumi.Input<inputs.ZoneSubnetsArgs>}>;
     /**
-     * ID of the VPC, which must have DNS support and DNS host names on.
+     * ID of the VPC, which must have DNS support and DNS host names turned on.
      */
     vpcId: pulumi.Input<string>;
 }
 
 /**
- * Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+ * Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
  */
 export interface PoolArgs {
     /**
-     * Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+     * Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
      */
     instanceRefresh?: pulumi.Input<boolean | undefined>;
     /**
@@ -375,15 +375,15 @@ export interface PoolArgs {
      */
     instanceTypes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
-     * The most machines.
+     * The largest number of machines.
      */
     maxSize: pulumi.Input<number>;
     /**
-     * The fewest machines, and the number that a new pool starts with.
+     * The smallest number of machines. A new pool starts with this many.
      */
     minSize: pulumi.Input<number>;
     /**
-     * How many machines are on demand even with spot.
+     * How many machines are on-demand instances even when spot is set.
      */
     onDemandBase?: pulumi.Input<number | undefined>;
     /**
@@ -422,11 +422,11 @@ export interface PublicDNSArgs {
 }
 
 /**
- * TalosNode is one control-plane machine or worker. Its settings override its group's.
+ * TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
  */
 export interface TalosNodeArgs {
     /**
-     * Talos config patches, applied after the group's.
+     * Talos config patches for this machine, which are applied after the component's.
      */
     configPatches?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
@@ -442,7 +442,7 @@ export interface TalosNodeArgs {
      */
     instanceType?: pulumi.Input<string | undefined>;
     /**
-     * Tags on top of the group's.
+     * Tags for this machine, which are added to the component's and override them.
      */
     tags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
     /**
@@ -460,7 +460,7 @@ export interface ZoneSubnetsArgs {
      */
     privateId: pulumi.Input<string>;
     /**
-     * ID of a subnet with a route to an internet gateway. Needed for public access.
+     * ID of a subnet with a route to an internet gateway. It is needed when access is public.
      */
     publicId?: pulumi.Input<string | undefined>;
 }

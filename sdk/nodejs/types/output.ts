@@ -9,11 +9,11 @@ import * as enums from "../types/enums";
 import * as utilities from "../utilities";
 
 /**
- * ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+ * ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
  */
 export interface ClusterRef {
     /**
-     * URN of a resource that is deleted only with the whole cluster.
+     * URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
      */
     anchor: string;
     /**
@@ -29,11 +29,11 @@ export interface ClusterRef {
      */
     clientCert: string;
     /**
-     * Its key, in PEM.
+     * Private key of clientCert, in PEM.
      */
     clientKey: string;
     /**
-     * A worker's machine config.
+     * The Talos machine config with which a worker joins the cluster.
      */
     joinConfig: string;
     /**
@@ -49,7 +49,7 @@ export interface ClusterRef {
      */
     network: outputs.NetworkRef;
     /**
-     * URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+     * URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
      */
     server: string;
     /**
@@ -57,11 +57,11 @@ export interface ClusterRef {
      */
     talosCaCert?: string;
     /**
-     * A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+     * A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
      */
     talosClientCert?: string;
     /**
-     * Its key, in PEM.
+     * Private key of talosClientCert, in PEM.
      */
     talosClientKey?: string;
     /**
@@ -69,7 +69,7 @@ export interface ClusterRef {
      */
     talosVersion: string;
     /**
-     * ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+     * ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
      */
     workerSecurityGroupId: string;
 }
@@ -79,7 +79,7 @@ export interface ClusterRef {
  */
 export interface EtcdMember {
     /**
-     * The address that works from adminCidrs.
+     * The address at which clients in adminCidrs reach the member.
      */
     address: string;
     /**
@@ -95,37 +95,37 @@ export interface EtcdMember {
      */
     instanceId: string;
     /**
-     * The address that the other machines use.
+     * The member's address in the VPC, which the other machines use.
      */
     privateIp: string;
 }
 
 /**
- * EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+ * EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
  */
 export interface EtcdRef {
     /**
-     * Certificate of the CA that members accept clients from, in PEM.
+     * Certificate of the CA whose client certificates the members accept, in PEM.
      */
     clientCaCert: string;
     /**
-     * Key of that CA, in PEM.
+     * Private key of the CA in clientCaCert, in PEM.
      */
     clientCaKey: string;
     /**
-     * etcd's cluster ID. Whatever uses it waits until every member votes.
+     * etcd's cluster ID. A resource that uses it waits until every member votes.
      */
     clusterId: string;
     /**
-     * During a move, what the control plane needs to change the tier's members.
+     * What the control plane needs in order to change the tier's members during a move.
      */
     handover?: string;
     /**
-     * DNS names that, together, resolve to every member at all times.
+     * DNS names of the members. At all times, every member is behind at least one of these names.
      */
     hosts: string[];
     /**
-     * The tier's move, if it has one.
+     * The value of the tier's move input, if that is set.
      */
     move?: string;
     /**
@@ -135,7 +135,7 @@ export interface EtcdRef {
 }
 
 /**
- * NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+ * NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
  */
 export interface NetworkRef {
     /**
@@ -143,7 +143,7 @@ export interface NetworkRef {
      */
     cidr: string;
     /**
-     * Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+     * Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
      */
     egressIps?: string[];
     /**
@@ -151,7 +151,7 @@ export interface NetworkRef {
      */
     privateZoneId: string;
     /**
-     * Domain of that zone.
+     * Domain of the private Route53 zone.
      */
     privateZoneName: string;
     /**
@@ -159,17 +159,17 @@ export interface NetworkRef {
      */
     subnets: {[key: string]: outputs.ZoneSubnets};
     /**
-     * ID of the VPC, which must have DNS support and DNS host names on.
+     * ID of the VPC, which must have DNS support and DNS host names turned on.
      */
     vpcId: string;
 }
 
 /**
- * TalosMachine says where one control-plane machine or worker is.
+ * TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
  */
 export interface TalosMachine {
     /**
-     * The address that the deployer dials: the public one, if it has one.
+     * The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
      */
     address: string;
     /**
@@ -177,7 +177,7 @@ export interface TalosMachine {
      */
     instanceId: string;
     /**
-     * Its address in the VPC.
+     * The machine's address in the VPC.
      */
     privateIp: string;
 }
@@ -191,7 +191,7 @@ export interface ZoneSubnets {
      */
     privateId: string;
     /**
-     * ID of a subnet with a route to an internet gateway. Needed for public access.
+     * ID of a subnet with a route to an internet gateway. It is needed when access is public.
      */
     publicId?: string;
 }

@@ -130,7 +130,7 @@ class AwsIntegrationArgsDict(TypedDict):
     """
     cloud_controller: NotRequired[_builtins.bool]
     """
-    Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+    Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
     """
     default_storage_class: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -138,11 +138,11 @@ class AwsIntegrationArgsDict(TypedDict):
     """
     images: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+    Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
     """
     volumes: NotRequired[_builtins.bool]
     """
-    Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+    Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
     """
 
 @pulumi.input_type
@@ -155,10 +155,10 @@ class AwsIntegrationArgs:
         """
         AwsIntegration lets a cluster make load balancers and disks in AWS.
 
-        :param _builtins.bool cloud_controller: Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+        :param _builtins.bool cloud_controller: Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
         :param pulumi.Input[_builtins.bool] default_storage_class: Whether gp3 is the default StorageClass.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] images: Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
-        :param _builtins.bool volumes: Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] images: Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
+        :param _builtins.bool volumes: Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
         """
         if cloud_controller is not None:
             pulumi.set(__self__, "cloud_controller", cloud_controller)
@@ -175,7 +175,7 @@ class AwsIntegrationArgs:
     @pulumi.getter(name="cloudController")
     def cloud_controller(self) -> Optional[_builtins.bool]:
         """
-        Whether the AWS cloud controller runs, which gives Services of type LoadBalancer theirs. A change replaces all Talos machines.
+        Whether to run the AWS cloud controller, which creates a load balancer for each Service of type LoadBalancer. A change replaces all Talos machines.
         """
         return pulumi.get(self, "cloud_controller")
 
@@ -199,7 +199,7 @@ class AwsIntegrationArgs:
     @pulumi.getter
     def images(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Images to use in place of the pinned ones, by the last part of their names, such as cloud-controller-manager.
+        Container images to use in place of the pinned ones. Each key is the last part of an image's name, such as cloud-controller-manager.
         """
         return pulumi.get(self, "images")
 
@@ -211,7 +211,7 @@ class AwsIntegrationArgs:
     @pulumi.getter
     def volumes(self) -> Optional[_builtins.bool]:
         """
-        Whether the EBS CSI driver runs, with an encrypted StorageClass named gp3. It needs cloudController.
+        Whether to run the EBS CSI driver and create an encrypted StorageClass named gp3. It needs cloudController.
         """
         return pulumi.get(self, "volumes")
 
@@ -222,15 +222,15 @@ class AwsIntegrationArgs:
 
 class CertificateAuthorityArgsDict(TypedDict):
     """
-    CertificateAuthority is a CA that you supply. It cannot change.
+    CertificateAuthority is a CA that you supply. It cannot be changed later.
     """
     cert: pulumi.Input[_builtins.str]
     """
-    Its certificate in PEM, such as another tier's ref.clientCaCert.
+    The CA's certificate in PEM, such as another tier's ref.clientCaCert.
     """
     key: pulumi.Input[_builtins.str]
     """
-    Its key in PEM, such as another tier's ref.clientCaKey.
+    The CA's private key in PEM, such as another tier's ref.clientCaKey.
     """
 
 @pulumi.input_type
@@ -239,10 +239,10 @@ class CertificateAuthorityArgs:
                  cert: pulumi.Input[_builtins.str],
                  key: pulumi.Input[_builtins.str]):
         """
-        CertificateAuthority is a CA that you supply. It cannot change.
+        CertificateAuthority is a CA that you supply. It cannot be changed later.
 
-        :param pulumi.Input[_builtins.str] cert: Its certificate in PEM, such as another tier's ref.clientCaCert.
-        :param pulumi.Input[_builtins.str] key: Its key in PEM, such as another tier's ref.clientCaKey.
+        :param pulumi.Input[_builtins.str] cert: The CA's certificate in PEM, such as another tier's ref.clientCaCert.
+        :param pulumi.Input[_builtins.str] key: The CA's private key in PEM, such as another tier's ref.clientCaKey.
         """
         pulumi.set(__self__, "cert", cert)
         pulumi.set(__self__, "key", key)
@@ -251,7 +251,7 @@ class CertificateAuthorityArgs:
     @pulumi.getter
     def cert(self) -> pulumi.Input[_builtins.str]:
         """
-        Its certificate in PEM, such as another tier's ref.clientCaCert.
+        The CA's certificate in PEM, such as another tier's ref.clientCaCert.
         """
         return pulumi.get(self, "cert")
 
@@ -263,7 +263,7 @@ class CertificateAuthorityArgs:
     @pulumi.getter
     def key(self) -> pulumi.Input[_builtins.str]:
         """
-        Its key in PEM, such as another tier's ref.clientCaKey.
+        The CA's private key in PEM, such as another tier's ref.clientCaKey.
         """
         return pulumi.get(self, "key")
 
@@ -274,11 +274,11 @@ class CertificateAuthorityArgs:
 
 class ClusterRefArgsDict(TypedDict):
     """
-    ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+    ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
     """
     anchor: pulumi.Input[_builtins.str]
     """
-    URN of a resource that is deleted only with the whole cluster.
+    URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
     """
     ca_cert: pulumi.Input[_builtins.str]
     """
@@ -290,11 +290,11 @@ class ClusterRefArgsDict(TypedDict):
     """
     client_key: pulumi.Input[_builtins.str]
     """
-    Its key, in PEM.
+    Private key of clientCert, in PEM.
     """
     join_config: pulumi.Input[_builtins.str]
     """
-    A worker's machine config.
+    The Talos machine config with which a worker joins the cluster.
     """
     kubernetes_version: pulumi.Input[_builtins.str]
     """
@@ -310,7 +310,7 @@ class ClusterRefArgsDict(TypedDict):
     """
     server: pulumi.Input[_builtins.str]
     """
-    URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+    URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
     """
     talos_version: pulumi.Input[_builtins.str]
     """
@@ -318,7 +318,7 @@ class ClusterRefArgsDict(TypedDict):
     """
     worker_security_group_id: pulumi.Input[_builtins.str]
     """
-    ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+    ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
     """
     aws_cluster_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -330,11 +330,11 @@ class ClusterRefArgsDict(TypedDict):
     """
     talos_client_cert: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+    A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
     """
     talos_client_key: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Its key, in PEM.
+    Private key of talosClientCert, in PEM.
     """
 
 @pulumi.input_type
@@ -356,23 +356,23 @@ class ClusterRefArgs:
                  talos_client_cert: pulumi.Input[Optional[_builtins.str]] = None,
                  talos_client_key: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+        ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
 
-        :param pulumi.Input[_builtins.str] anchor: URN of a resource that is deleted only with the whole cluster.
+        :param pulumi.Input[_builtins.str] anchor: URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
         :param pulumi.Input[_builtins.str] ca_cert: Certificate of the Kubernetes CA, in PEM.
         :param pulumi.Input[_builtins.str] client_cert: A client certificate that may label, drain and delete Nodes, in PEM.
-        :param pulumi.Input[_builtins.str] client_key: Its key, in PEM.
-        :param pulumi.Input[_builtins.str] join_config: A worker's machine config.
+        :param pulumi.Input[_builtins.str] client_key: Private key of clientCert, in PEM.
+        :param pulumi.Input[_builtins.str] join_config: The Talos machine config with which a worker joins the cluster.
         :param pulumi.Input[_builtins.str] kubernetes_version: The control plane's Kubernetes release.
         :param pulumi.Input[_builtins.str] name: Name of the cluster.
         :param pulumi.Input['NetworkRefArgs'] network: The cluster's network.
-        :param pulumi.Input[_builtins.str] server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+        :param pulumi.Input[_builtins.str] server: URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
         :param pulumi.Input[_builtins.str] talos_version: The control plane's Talos release.
-        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+        :param pulumi.Input[_builtins.str] worker_security_group_id: ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
         :param pulumi.Input[_builtins.str] aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         :param pulumi.Input[_builtins.str] talos_ca_cert: Certificate of the Talos CA, in PEM.
-        :param pulumi.Input[_builtins.str] talos_client_cert: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
-        :param pulumi.Input[_builtins.str] talos_client_key: Its key, in PEM.
+        :param pulumi.Input[_builtins.str] talos_client_cert: A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
+        :param pulumi.Input[_builtins.str] talos_client_key: Private key of talosClientCert, in PEM.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -398,7 +398,7 @@ class ClusterRefArgs:
     @pulumi.getter
     def anchor(self) -> pulumi.Input[_builtins.str]:
         """
-        URN of a resource that is deleted only with the whole cluster.
+        URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
         """
         return pulumi.get(self, "anchor")
 
@@ -434,7 +434,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="clientKey")
     def client_key(self) -> pulumi.Input[_builtins.str]:
         """
-        Its key, in PEM.
+        Private key of clientCert, in PEM.
         """
         return pulumi.get(self, "client_key")
 
@@ -446,7 +446,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="joinConfig")
     def join_config(self) -> pulumi.Input[_builtins.str]:
         """
-        A worker's machine config.
+        The Talos machine config with which a worker joins the cluster.
         """
         return pulumi.get(self, "join_config")
 
@@ -494,7 +494,7 @@ class ClusterRefArgs:
     @pulumi.getter
     def server(self) -> pulumi.Input[_builtins.str]:
         """
-        URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+        URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "server")
 
@@ -518,7 +518,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> pulumi.Input[_builtins.str]:
         """
-        ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+        ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
         """
         return pulumi.get(self, "worker_security_group_id")
 
@@ -554,7 +554,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="talosClientCert")
     def talos_client_cert(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
         """
         return pulumi.get(self, "talos_client_cert")
 
@@ -566,7 +566,7 @@ class ClusterRefArgs:
     @pulumi.getter(name="talosClientKey")
     def talos_client_key(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Its key, in PEM.
+        Private key of talosClientCert, in PEM.
         """
         return pulumi.get(self, "talos_client_key")
 
@@ -577,7 +577,7 @@ class ClusterRefArgs:
 
 class DiskArgsDict(TypedDict):
     """
-    Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+    Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
     """
     iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -589,7 +589,7 @@ class DiskArgsDict(TypedDict):
     """
     size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    Size in GiB, at least 10, or 11 for Talos. The default is 50.
+    Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
     """
     throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -604,11 +604,11 @@ class DiskArgs:
                  size: pulumi.Input[Optional[_builtins.int]] = None,
                  throughput: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        Disk is a machine's encrypted gp3 disk. A node's settings override its group's one by one.
+        Disk is a machine's encrypted gp3 disk. A node takes from its component's disk each field that it does not set itself.
 
         :param pulumi.Input[_builtins.int] iops: Provisioned IOPS, at most 500 per GiB. The default is 3000.
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the disk. The default is the account's key for EBS.
-        :param pulumi.Input[_builtins.int] size: Size in GiB, at least 10, or 11 for Talos. The default is 50.
+        :param pulumi.Input[_builtins.int] size: Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
         :param pulumi.Input[_builtins.int] throughput: Throughput in MiB/s, at most a quarter of the IOPS. The default is 125.
         """
         if iops is not None:
@@ -648,7 +648,7 @@ class DiskArgs:
     @pulumi.getter
     def size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Size in GiB, at least 10, or 11 for Talos. The default is 50.
+        Size in GiB. It must be at least 10 for an etcd machine, and at least 11 for a Talos machine. The default is 50.
         """
         return pulumi.get(self, "size")
 
@@ -671,7 +671,7 @@ class DiskArgs:
 
 class DrainArgsDict(TypedDict):
     """
-    Drain says how a group's workers are emptied before they are terminated.
+    Drain says how pods are evicted from a group's workers before those are terminated.
     """
     batch_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -683,7 +683,7 @@ class DrainArgsDict(TypedDict):
     """
     force: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+    Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
     """
 
 @pulumi.input_type
@@ -693,11 +693,11 @@ class DrainArgs:
                  deadline: pulumi.Input[Optional[_builtins.str]] = None,
                  force: pulumi.Input[Optional[_builtins.bool]] = None):
         """
-        Drain says how a group's workers are emptied before they are terminated.
+        Drain says how pods are evicted from a group's workers before those are terminated.
 
         :param pulumi.Input[_builtins.int] batch_size: How many of the group's workers are drained at once.
         :param pulumi.Input[_builtins.str] deadline: How long one worker's drain may take.
-        :param pulumi.Input[_builtins.bool] force: Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+        :param pulumi.Input[_builtins.bool] force: Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
         """
         if batch_size is None:
             batch_size = 1
@@ -740,7 +740,7 @@ class DrainArgs:
     @pulumi.getter
     def force(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether a worker is terminated at the deadline with pods still on it. Otherwise it stays, and `up` fails and names them.
+        Whether a worker that still has pods at the deadline is terminated anyway. Otherwise the worker stays, and `pulumi up` fails and names the pods.
         """
         return pulumi.get(self, "force")
 
@@ -751,7 +751,7 @@ class DrainArgs:
 
 class EtcdAlarmsArgsDict(TypedDict):
     """
-    EtcdAlarms says whom the alarms tell.
+    EtcdAlarms holds the settings of the tier's CloudWatch alarms.
     """
     actions: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -763,7 +763,7 @@ class EtcdAlarmsArgs:
     def __init__(__self__, *,
                  actions: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
-        EtcdAlarms says whom the alarms tell.
+        EtcdAlarms holds the settings of the tier's CloudWatch alarms.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] actions: ARNs to notify when an alarm starts or ends, such as an SNS topic's.
         """
@@ -789,7 +789,7 @@ class EtcdArchiveArgsDict(TypedDict):
     """
     sha256: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    SHA-256 of the archive by architecture, amd64 or arm64.
+    SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
     """
     url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -804,7 +804,7 @@ class EtcdArchiveArgs:
         """
         EtcdArchive is an etcd release archive.
 
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sha256: SHA-256 of the archive by architecture, amd64 or arm64.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] sha256: SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
         :param pulumi.Input[_builtins.str] url: URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
         """
         if sha256 is not None:
@@ -816,7 +816,7 @@ class EtcdArchiveArgs:
     @pulumi.getter
     def sha256(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        SHA-256 of the archive by architecture, amd64 or arm64.
+        SHA-256 of the archive for each architecture. The keys are amd64 and arm64.
         """
         return pulumi.get(self, "sha256")
 
@@ -847,11 +847,11 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     delete_on_destroy: NotRequired[_builtins.bool]
     """
-    Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+    Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
     """
     disabled: NotRequired[_builtins.bool]
     """
-    Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+    Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
     """
     interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -875,11 +875,11 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     proceed_on_failure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether a roll, shrink or restore goes on when the snapshot before it fails.
+    Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
     """
     undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+    For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
     """
 
 @pulumi.input_type
@@ -899,15 +899,15 @@ class EtcdBackupsArgs:
         EtcdBackups says how snapshots are taken and kept.
 
         :param pulumi.Input[_builtins.str] bucket: Name of a versioned bucket of your own. By default the tier makes one.
-        :param _builtins.bool delete_on_destroy: Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
-        :param _builtins.bool disabled: Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+        :param _builtins.bool delete_on_destroy: Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
+        :param _builtins.bool disabled: Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
         :param pulumi.Input[_builtins.str] interval: Time between snapshots.
         :param pulumi.Input[_builtins.int] keep_daily: For how many days to keep each day's last snapshot.
         :param pulumi.Input[_builtins.int] keep_hourly: For how many hours to keep each hour's last snapshot.
         :param pulumi.Input[_builtins.int] keep_recent: How many of the newest snapshots to keep.
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
-        :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether a roll, shrink or restore goes on when the snapshot before it fails.
-        :param pulumi.Input[_builtins.int] undelete_days: For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+        :param pulumi.Input[_builtins.int] undelete_days: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         """
         if bucket is not None:
             pulumi.set(__self__, "bucket", bucket)
@@ -958,7 +958,7 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="deleteOnDestroy")
     def delete_on_destroy(self) -> Optional[_builtins.bool]:
         """
-        Whether `pulumi destroy` deletes the tier's own bucket with all the snapshots in it.
+        Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
         """
         return pulumi.get(self, "delete_on_destroy")
 
@@ -970,7 +970,7 @@ class EtcdBackupsArgs:
     @pulumi.getter
     def disabled(self) -> Optional[_builtins.bool]:
         """
-        Turns snapshots off. The tier lets go of its own bucket as `pulumi destroy` would.
+        Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
         """
         return pulumi.get(self, "disabled")
 
@@ -1042,7 +1042,7 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="proceedOnFailure")
     def proceed_on_failure(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether a roll, shrink or restore goes on when the snapshot before it fails.
+        Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
         """
         return pulumi.get(self, "proceed_on_failure")
 
@@ -1054,7 +1054,7 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="undeleteDays")
     def undelete_days(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        For how many days the tier's own bucket can bring back a snapshot that was deleted or overwritten.
+        For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         """
         return pulumi.get(self, "undelete_days")
 
@@ -1085,7 +1085,7 @@ class EtcdNodeArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Tags for this machine, over the tier's.
+    Tags for this machine, which are added to the tier's and override them.
     """
 
 @pulumi.input_type
@@ -1103,7 +1103,7 @@ class EtcdNodeArgs:
         :param pulumi.Input['DiskArgs'] disk: Overrides the tier's disk.
         :param pulumi.Input[_builtins.str] image: Overrides the tier's image.
         :param pulumi.Input[_builtins.str] instance_type: Overrides the tier's instance type.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for this machine, over the tier's.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for this machine, which are added to the tier's and override them.
         """
         pulumi.set(__self__, "zone", zone)
         if disk is not None:
@@ -1167,7 +1167,7 @@ class EtcdNodeArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags for this machine, over the tier's.
+        Tags for this machine, which are added to the tier's and override them.
         """
         return pulumi.get(self, "tags")
 
@@ -1178,23 +1178,23 @@ class EtcdNodeArgs:
 
 class EtcdRefArgsDict(TypedDict):
     """
-    EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+    EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
     """
     client_ca_cert: pulumi.Input[_builtins.str]
     """
-    Certificate of the CA that members accept clients from, in PEM.
+    Certificate of the CA whose client certificates the members accept, in PEM.
     """
     client_ca_key: pulumi.Input[_builtins.str]
     """
-    Key of that CA, in PEM.
+    Private key of the CA in clientCaCert, in PEM.
     """
     cluster_id: pulumi.Input[_builtins.str]
     """
-    etcd's cluster ID. Whatever uses it waits until every member votes.
+    etcd's cluster ID. A resource that uses it waits until every member votes.
     """
     hosts: pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]
     """
-    DNS names that, together, resolve to every member at all times.
+    DNS names of the members. At all times, every member is behind at least one of these names.
     """
     security_group_id: pulumi.Input[_builtins.str]
     """
@@ -1202,11 +1202,11 @@ class EtcdRefArgsDict(TypedDict):
     """
     handover: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    During a move, what the control plane needs to change the tier's members.
+    What the control plane needs in order to change the tier's members during a move.
     """
     move: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    The tier's move, if it has one.
+    The value of the tier's move input, if that is set.
     """
 
 @pulumi.input_type
@@ -1220,15 +1220,15 @@ class EtcdRefArgs:
                  handover: pulumi.Input[Optional[_builtins.str]] = None,
                  move: pulumi.Input[Optional[_builtins.str]] = None):
         """
-        EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+        EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 
-        :param pulumi.Input[_builtins.str] client_ca_cert: Certificate of the CA that members accept clients from, in PEM.
-        :param pulumi.Input[_builtins.str] client_ca_key: Key of that CA, in PEM.
-        :param pulumi.Input[_builtins.str] cluster_id: etcd's cluster ID. Whatever uses it waits until every member votes.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: DNS names that, together, resolve to every member at all times.
+        :param pulumi.Input[_builtins.str] client_ca_cert: Certificate of the CA whose client certificates the members accept, in PEM.
+        :param pulumi.Input[_builtins.str] client_ca_key: Private key of the CA in clientCaCert, in PEM.
+        :param pulumi.Input[_builtins.str] cluster_id: etcd's cluster ID. A resource that uses it waits until every member votes.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hosts: DNS names of the members. At all times, every member is behind at least one of these names.
         :param pulumi.Input[_builtins.str] security_group_id: ID of the members' security group.
-        :param pulumi.Input[_builtins.str] handover: During a move, what the control plane needs to change the tier's members.
-        :param pulumi.Input[_builtins.str] move: The tier's move, if it has one.
+        :param pulumi.Input[_builtins.str] handover: What the control plane needs in order to change the tier's members during a move.
+        :param pulumi.Input[_builtins.str] move: The value of the tier's move input, if that is set.
         """
         pulumi.set(__self__, "client_ca_cert", client_ca_cert)
         pulumi.set(__self__, "client_ca_key", client_ca_key)
@@ -1244,7 +1244,7 @@ class EtcdRefArgs:
     @pulumi.getter(name="clientCaCert")
     def client_ca_cert(self) -> pulumi.Input[_builtins.str]:
         """
-        Certificate of the CA that members accept clients from, in PEM.
+        Certificate of the CA whose client certificates the members accept, in PEM.
         """
         return pulumi.get(self, "client_ca_cert")
 
@@ -1256,7 +1256,7 @@ class EtcdRefArgs:
     @pulumi.getter(name="clientCaKey")
     def client_ca_key(self) -> pulumi.Input[_builtins.str]:
         """
-        Key of that CA, in PEM.
+        Private key of the CA in clientCaCert, in PEM.
         """
         return pulumi.get(self, "client_ca_key")
 
@@ -1268,7 +1268,7 @@ class EtcdRefArgs:
     @pulumi.getter(name="clusterId")
     def cluster_id(self) -> pulumi.Input[_builtins.str]:
         """
-        etcd's cluster ID. Whatever uses it waits until every member votes.
+        etcd's cluster ID. A resource that uses it waits until every member votes.
         """
         return pulumi.get(self, "cluster_id")
 
@@ -1280,7 +1280,7 @@ class EtcdRefArgs:
     @pulumi.getter
     def hosts(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
         """
-        DNS names that, together, resolve to every member at all times.
+        DNS names of the members. At all times, every member is behind at least one of these names.
         """
         return pulumi.get(self, "hosts")
 
@@ -1304,7 +1304,7 @@ class EtcdRefArgs:
     @pulumi.getter
     def handover(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        During a move, what the control plane needs to change the tier's members.
+        What the control plane needs in order to change the tier's members during a move.
         """
         return pulumi.get(self, "handover")
 
@@ -1316,7 +1316,7 @@ class EtcdRefArgs:
     @pulumi.getter
     def move(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The tier's move, if it has one.
+        The value of the tier's move input, if that is set.
         """
         return pulumi.get(self, "move")
 
@@ -1327,7 +1327,7 @@ class EtcdRefArgs:
 
 class NetworkRefArgsDict(TypedDict):
     """
-    NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+    NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
     """
     cidr: pulumi.Input[_builtins.str]
     """
@@ -1339,7 +1339,7 @@ class NetworkRefArgsDict(TypedDict):
     """
     private_zone_name: pulumi.Input[_builtins.str]
     """
-    Domain of that zone.
+    Domain of the private Route53 zone.
     """
     subnets: pulumi.Input[Mapping[str, pulumi.Input['ZoneSubnetsArgsDict']]]
     """
@@ -1347,11 +1347,11 @@ class NetworkRefArgsDict(TypedDict):
     """
     vpc_id: pulumi.Input[_builtins.str]
     """
-    ID of the VPC, which must have DNS support and DNS host names on.
+    ID of the VPC, which must have DNS support and DNS host names turned on.
     """
     egress_ips: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+    Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
     """
 
 @pulumi.input_type
@@ -1364,14 +1364,14 @@ class NetworkRefArgs:
                  vpc_id: pulumi.Input[_builtins.str],
                  egress_ips: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
-        NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+        NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
 
         :param pulumi.Input[_builtins.str] cidr: The VPC's address range.
         :param pulumi.Input[_builtins.str] private_zone_id: ID of a private Route53 zone that is attached to the VPC.
-        :param pulumi.Input[_builtins.str] private_zone_name: Domain of that zone.
+        :param pulumi.Input[_builtins.str] private_zone_name: Domain of the private Route53 zone.
         :param pulumi.Input[Mapping[str, pulumi.Input['ZoneSubnetsArgs']]] subnets: Subnets by availability zone.
-        :param pulumi.Input[_builtins.str] vpc_id: ID of the VPC, which must have DNS support and DNS host names on.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] egress_ips: Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+        :param pulumi.Input[_builtins.str] vpc_id: ID of the VPC, which must have DNS support and DNS host names turned on.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] egress_ips: Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
         """
         pulumi.set(__self__, "cidr", cidr)
         pulumi.set(__self__, "private_zone_id", private_zone_id)
@@ -1409,7 +1409,7 @@ class NetworkRefArgs:
     @pulumi.getter(name="privateZoneName")
     def private_zone_name(self) -> pulumi.Input[_builtins.str]:
         """
-        Domain of that zone.
+        Domain of the private Route53 zone.
         """
         return pulumi.get(self, "private_zone_name")
 
@@ -1433,7 +1433,7 @@ class NetworkRefArgs:
     @pulumi.getter(name="vpcId")
     def vpc_id(self) -> pulumi.Input[_builtins.str]:
         """
-        ID of the VPC, which must have DNS support and DNS host names on.
+        ID of the VPC, which must have DNS support and DNS host names turned on.
         """
         return pulumi.get(self, "vpc_id")
 
@@ -1445,7 +1445,7 @@ class NetworkRefArgs:
     @pulumi.getter(name="egressIps")
     def egress_ips(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+        Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
         """
         return pulumi.get(self, "egress_ips")
 
@@ -1456,19 +1456,19 @@ class NetworkRefArgs:
 
 class PoolArgsDict(TypedDict):
     """
-    Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+    Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
     """
     max_size: pulumi.Input[_builtins.int]
     """
-    The most machines.
+    The largest number of machines.
     """
     min_size: pulumi.Input[_builtins.int]
     """
-    The fewest machines, and the number that a new pool starts with.
+    The smallest number of machines. A new pool starts with this many.
     """
     instance_refresh: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+    Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
     """
     instance_types: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
@@ -1476,7 +1476,7 @@ class PoolArgsDict(TypedDict):
     """
     on_demand_base: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
-    How many machines are on demand even with spot.
+    How many machines are on-demand instances even when spot is set.
     """
     spot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -1498,13 +1498,13 @@ class PoolArgs:
                  spot: pulumi.Input[Optional[_builtins.bool]] = None,
                  zones: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
         """
-        Pool makes a WorkerGroup an Auto Scaling group. Its size within the limits is left to the cluster autoscaler, or to you.
+        Pool makes a WorkerGroup an Auto Scaling group. Pulumi sets only the limits of its size. The cluster autoscaler, or you, set the size within them.
 
-        :param pulumi.Input[_builtins.int] max_size: The most machines.
-        :param pulumi.Input[_builtins.int] min_size: The fewest machines, and the number that a new pool starts with.
-        :param pulumi.Input[_builtins.bool] instance_refresh: Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        :param pulumi.Input[_builtins.int] max_size: The largest number of machines.
+        :param pulumi.Input[_builtins.int] min_size: The smallest number of machines. A new pool starts with this many.
+        :param pulumi.Input[_builtins.bool] instance_refresh: Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] instance_types: EC2 instance types of one architecture, in order of preference. The default is the group's instanceType.
-        :param pulumi.Input[_builtins.int] on_demand_base: How many machines are on demand even with spot.
+        :param pulumi.Input[_builtins.int] on_demand_base: How many machines are on-demand instances even when spot is set.
         :param pulumi.Input[_builtins.bool] spot: Whether the machines beyond onDemandBase are spot instances.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] zones: Availability zones. The default is all of the network's.
         """
@@ -1531,7 +1531,7 @@ class PoolArgs:
     @pulumi.getter(name="maxSize")
     def max_size(self) -> pulumi.Input[_builtins.int]:
         """
-        The most machines.
+        The largest number of machines.
         """
         return pulumi.get(self, "max_size")
 
@@ -1543,7 +1543,7 @@ class PoolArgs:
     @pulumi.getter(name="minSize")
     def min_size(self) -> pulumi.Input[_builtins.int]:
         """
-        The fewest machines, and the number that a new pool starts with.
+        The smallest number of machines. A new pool starts with this many.
         """
         return pulumi.get(self, "min_size")
 
@@ -1555,7 +1555,7 @@ class PoolArgs:
     @pulumi.getter(name="instanceRefresh")
     def instance_refresh(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether a change replaces the running machines, new before old and without a drain. Otherwise only new machines get it.
+        Whether a change replaces the running machines. New machines launch before the old ones are terminated, and the old ones are not drained. If it is false, only machines that launch later get the change.
         """
         return pulumi.get(self, "instance_refresh")
 
@@ -1579,7 +1579,7 @@ class PoolArgs:
     @pulumi.getter(name="onDemandBase")
     def on_demand_base(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        How many machines are on demand even with spot.
+        How many machines are on-demand instances even when spot is set.
         """
         return pulumi.get(self, "on_demand_base")
 
@@ -1666,7 +1666,7 @@ class PublicDNSArgs:
 
 class TalosNodeArgsDict(TypedDict):
     """
-    TalosNode is one control-plane machine or worker. Its settings override its group's.
+    TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
     """
     zone: pulumi.Input[_builtins.str]
     """
@@ -1674,7 +1674,7 @@ class TalosNodeArgsDict(TypedDict):
     """
     config_patches: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
     """
-    Talos config patches, applied after the group's.
+    Talos config patches for this machine, which are applied after the component's.
     """
     disk: NotRequired[pulumi.Input[Optional['DiskArgsDict']]]
     """
@@ -1690,7 +1690,7 @@ class TalosNodeArgsDict(TypedDict):
     """
     tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
     """
-    Tags on top of the group's.
+    Tags for this machine, which are added to the component's and override them.
     """
 
 @pulumi.input_type
@@ -1703,14 +1703,14 @@ class TalosNodeArgs:
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None):
         """
-        TalosNode is one control-plane machine or worker. Its settings override its group's.
+        TalosNode is one control-plane machine or worker. Its settings override those of its ControlPlane or WorkerGroup.
 
         :param pulumi.Input[_builtins.str] zone: Availability zone, such as eu-west-1a.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, applied after the group's.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches for this machine, which are applied after the component's.
         :param pulumi.Input['DiskArgs'] disk: The machine's disk.
         :param pulumi.Input[_builtins.str] image: ID of an AMI.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags on top of the group's.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for this machine, which are added to the component's and override them.
         """
         pulumi.set(__self__, "zone", zone)
         if config_patches is not None:
@@ -1740,7 +1740,7 @@ class TalosNodeArgs:
     @pulumi.getter(name="configPatches")
     def config_patches(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Talos config patches, applied after the group's.
+        Talos config patches for this machine, which are applied after the component's.
         """
         return pulumi.get(self, "config_patches")
 
@@ -1788,7 +1788,7 @@ class TalosNodeArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Tags on top of the group's.
+        Tags for this machine, which are added to the component's and override them.
         """
         return pulumi.get(self, "tags")
 
@@ -1807,7 +1807,7 @@ class ZoneSubnetsArgsDict(TypedDict):
     """
     public_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    ID of a subnet with a route to an internet gateway. Needed for public access.
+    ID of a subnet with a route to an internet gateway. It is needed when access is public.
     """
 
 @pulumi.input_type
@@ -1819,7 +1819,7 @@ class ZoneSubnetsArgs:
         ZoneSubnets are the subnets of one availability zone.
 
         :param pulumi.Input[_builtins.str] private_id: ID of a subnet that reaches the internet through NAT.
-        :param pulumi.Input[_builtins.str] public_id: ID of a subnet with a route to an internet gateway. Needed for public access.
+        :param pulumi.Input[_builtins.str] public_id: ID of a subnet with a route to an internet gateway. It is needed when access is public.
         """
         pulumi.set(__self__, "private_id", private_id)
         if public_id is not None:
@@ -1841,7 +1841,7 @@ class ZoneSubnetsArgs:
     @pulumi.getter(name="publicId")
     def public_id(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        ID of a subnet with a route to an internet gateway. Needed for public access.
+        ID of a subnet with a route to an internet gateway. It is needed when access is public.
         """
         return pulumi.get(self, "public_id")
 

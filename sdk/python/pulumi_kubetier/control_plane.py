@@ -59,37 +59,37 @@ class ControlPlaneArgs:
         The set of arguments for constructing a ControlPlane resource.
 
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
-        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
-        :param pulumi.Input['NetworkRefArgs'] network: Where the machines go.
-        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
+        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
+        :param pulumi.Input['NetworkRefArgs'] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
+        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
         :param pulumi.Input[_builtins.str] talos_version: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
-        :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot change.
+        :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot be changed later.
         :param pulumi.Input['AdmissionPluginsArgs'] admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
-        :param 'AwsIntegrationArgs' aws: Load balancers and disks from AWS.
+        :param 'AwsIntegrationArgs' aws: Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cert_sans: Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
-        :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
-        :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
+        :param 'Cni' cni: The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
+        :param pulumi.Input[_builtins.str] deadline: How long `pulumi up` waits for a machine at any one step before it gives up.
         :param pulumi.Input['DiskArgs'] disk: The machines' disk.
-        :param pulumi.Input['EtcdRefArgs'] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
-        :param pulumi.Input[_builtins.str] etcd_link_image: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
-        :param pulumi.Input['EtcdRefArgs'] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
-        :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
-        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+        :param pulumi.Input['EtcdRefArgs'] etcd: The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
+        :param pulumi.Input[_builtins.str] etcd_link_image: Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
+        :param pulumi.Input['EtcdRefArgs'] events_etcd: The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
+        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A change replaces the machines, one at a time.
         :param pulumi.Input[_builtins.bool] kube_proxy: Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
-        :param pulumi.Input[_builtins.str] name: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
-        :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot change.
-        :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot change.
-        :param pulumi.Input['PublicDNSArgs'] public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
-        :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+        :param pulumi.Input[_builtins.str] name: Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
+        :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot be changed later.
+        :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot be changed later.
+        :param pulumi.Input['PublicDNSArgs'] public_dns: A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
+        :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
-        :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
-        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+        :param pulumi.Input[_builtins.str] service_cidr: Address range of services, which must be a /12 or smaller. It cannot be changed later.
+        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
         pulumi.set(__self__, "admin_cidrs", admin_cidrs)
@@ -192,7 +192,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Input[_builtins.str]:
         """
-        Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
+        Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
         """
         return pulumi.get(self, "kubernetes_version")
 
@@ -204,7 +204,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input['NetworkRefArgs']:
         """
-        Where the machines go.
+        The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
         """
         return pulumi.get(self, "network")
 
@@ -216,7 +216,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def nodes(self) -> Mapping[str, 'TalosNodeArgs']:
         """
-        The machines, by name. The name is the identity.
+        The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
         """
         return pulumi.get(self, "nodes")
 
@@ -240,7 +240,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def access(self) -> Optional['Access']:
         """
-        Whether the load balancer and the machines get public addresses. It cannot change.
+        Whether the load balancer and the machines get public addresses. It cannot be changed later.
         """
         return pulumi.get(self, "access")
 
@@ -288,7 +288,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def aws(self) -> Optional['AwsIntegrationArgs']:
         """
-        Load balancers and disks from AWS.
+        Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
         """
         return pulumi.get(self, "aws")
 
@@ -312,7 +312,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def cni(self) -> Optional['Cni']:
         """
-        The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
+        The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
         """
         return pulumi.get(self, "cni")
 
@@ -324,7 +324,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="configPatches")
     def config_patches(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
+        Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
         """
         return pulumi.get(self, "config_patches")
 
@@ -336,7 +336,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def deadline(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How long any one wait for a machine may take.
+        How long `pulumi up` waits for a machine at any one step before it gives up.
         """
         return pulumi.get(self, "deadline")
 
@@ -360,7 +360,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def etcd(self) -> pulumi.Input[Optional['EtcdRefArgs']]:
         """
-        The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
+        The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
         """
         return pulumi.get(self, "etcd")
 
@@ -372,7 +372,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="etcdLinkImage")
     def etcd_link_image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
+        Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
         """
         return pulumi.get(self, "etcd_link_image")
 
@@ -384,7 +384,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="eventsEtcd")
     def events_etcd(self) -> pulumi.Input[Optional['EtcdRefArgs']]:
         """
-        A second tier, for Events alone. Its clientCa must be the main tier's.
+        The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
         """
         return pulumi.get(self, "events_etcd")
 
@@ -396,7 +396,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="extraManifests")
     def extra_manifests(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
+        URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
         """
         return pulumi.get(self, "extra_manifests")
 
@@ -408,7 +408,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
         """
         return pulumi.get(self, "image")
 
@@ -420,7 +420,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="inlineManifests")
     def inline_manifests(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        Manifests that Talos applies in the same way, as YAML by name.
+        Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
         """
         return pulumi.get(self, "inline_manifests")
 
@@ -432,7 +432,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="instanceProfile")
     def instance_profile(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+        Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
         """
         return pulumi.get(self, "instance_profile")
 
@@ -468,7 +468,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
+        Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
         """
         return pulumi.get(self, "name")
 
@@ -480,7 +480,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="nodeCidrMaskSize")
     def node_cidr_mask_size(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Prefix length of each node's part of podCidr. It cannot change.
+        Prefix length of each node's part of podCidr. It cannot be changed later.
         """
         return pulumi.get(self, "node_cidr_mask_size")
 
@@ -492,7 +492,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="podCidr")
     def pod_cidr(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Address range of pods. It cannot change.
+        Address range of pods. It cannot be changed later.
         """
         return pulumi.get(self, "pod_cidr")
 
@@ -504,7 +504,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="publicDns")
     def public_dns(self) -> pulumi.Input[Optional['PublicDNSArgs']]:
         """
-        A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
+        A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
         """
         return pulumi.get(self, "public_dns")
 
@@ -516,7 +516,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def secrets(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+        The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
         """
         return pulumi.get(self, "secrets")
 
@@ -540,7 +540,7 @@ class ControlPlaneArgs:
     @pulumi.getter(name="serviceCidr")
     def service_cidr(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Address range of services, /12 or smaller. It cannot change.
+        Address range of services, which must be a /12 or smaller. It cannot be changed later.
         """
         return pulumi.get(self, "service_cidr")
 
@@ -552,7 +552,7 @@ class ControlPlaneArgs:
     @pulumi.getter
     def stickiness(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+        Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
         """
         return pulumi.get(self, "stickiness")
 
@@ -614,41 +614,78 @@ class ControlPlane(pulumi.ComponentResource):
                  talos_version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+        ControlPlane is a set of Talos control-plane machines behind a load balancer. The cluster's data is either in an EtcdTier, or in stacked etcd on these machines.
+
+        ## Example Usage
+        ### Two control-plane machines that keep their data in an etcd tier
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        admin_cidrs = ["203.0.113.0/24"]  # Must include the computer that runs Pulumi.
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        etcd = kubetier.EtcdTier(
+            "demo",
+            network=network.ref,
+            version="3.6.14",
+            admin_cidrs=admin_cidrs,
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+                "c": {"zone": "eu-west-1c"},
+            },
+        )
+        control_plane = kubetier.ControlPlane(
+            "demo",
+            network=network.ref,
+            etcd=etcd.ref,  # Without this, etcd runs on the control-plane machines.
+            talos_version="v1.12.6",
+            kubernetes_version="1.34.3",
+            admin_cidrs=admin_cidrs,
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+            },
+        )
+
+        pulumi.export("kubeconfig", control_plane.kubeconfig)
+        pulumi.export("talosconfig", control_plane.talosconfig)
+        ```
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot change.
+        :param 'Access' access: Whether the load balancer and the machines get public addresses. It cannot be changed later.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach the Kubernetes and Talos APIs. They must include the computer that runs Pulumi.
         :param pulumi.Input[Union['AdmissionPluginsArgs', 'AdmissionPluginsArgsDict']] admission_plugins: Admission plugins to turn on, turn off and configure.
         :param pulumi.Input[_builtins.bool] allocate_node_cidrs: Whether Kubernetes gives each node a part of podCidr. Flannel needs it.
         :param pulumi.Input[_builtins.bool] allow_scheduling: Whether ordinary pods may run on the control-plane machines.
-        :param Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict'] aws: Load balancers and disks from AWS.
+        :param Union['AwsIntegrationArgs', 'AwsIntegrationArgsDict'] aws: Settings that let the cluster create AWS load balancers for Services and EBS volumes for pods.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] cert_sans: Further DNS names and addresses for the certificates of the Kubernetes and Talos APIs.
-        :param 'Cni' cni: The pod network. With none, Cilium's ports are open between nodes, and `up` does not wait for them to be Ready.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They apply in place, one node at a time.
-        :param pulumi.Input[_builtins.str] deadline: How long any one wait for a machine may take.
+        :param 'Cni' cni: The CNI that Talos installs. Choose none to install your own. Cilium's ports are then open between nodes, and `pulumi up` does not wait for Nodes to be Ready.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. A change is applied in place, one node at a time.
+        :param pulumi.Input[_builtins.str] deadline: How long `pulumi up` waits for a machine at any one step before it gives up.
         :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
-        :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The tier that holds the cluster's data. Without one, etcd is stacked on the control-plane machines.
-        :param pulumi.Input[_builtins.str] etcd_link_image: The HAProxy image of the link to the tier, for a mirror or a newer patch release of 3.2. It needs sh and Lua, as the official ones have. The default is docker.io/library/haproxy:3.2.26-alpine.
-        :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] events_etcd: A second tier, for Events alone. Its clientCa must be the main tier's.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. It creates what is missing, and never updates or deletes.
-        :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies in the same way, as YAML by name.
-        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, or with aws.cloudController one of their own.
+        :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] etcd: The ref of the EtcdTier that holds the cluster's data. Without it, etcd is stacked: it runs on the control-plane machines.
+        :param pulumi.Input[_builtins.str] etcd_link_image: Image of the HAProxy that connects each API server to the etcd tier. Set it to use a mirror or a newer patch release of HAProxy 3.2. The image must have sh and Lua, as the official ones do. The default is docker.io/library/haproxy:3.2.26-alpine.
+        :param pulumi.Input[Union['EtcdRefArgs', 'EtcdRefArgsDict', 'outputs.EtcdRef']] events_etcd: The ref of a second EtcdTier, which stores only Kubernetes Events. That tier's clientCa must be the main tier's client CA.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] extra_manifests: URLs of manifests that Talos applies. Talos creates the objects that are missing, and never updates or deletes one.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI of the release in talosVersion, such as one from the Image Factory. The default is the official Talos AMI.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] inline_manifests: Manifests that Talos applies, each as YAML text under a name of your choice. Talos creates the objects that are missing, and never updates or deletes one.
+        :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none, unless aws.cloudController is on, in which case one is made for them.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A change replaces the machines, one at a time.
         :param pulumi.Input[_builtins.bool] kube_proxy: Whether Talos installs kube-proxy. Turn it off for a CNI that replaces it.
-        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release, such as 1.34.3. It moves up in place, one minor version at a time.
-        :param pulumi.Input[_builtins.str] name: Name of the cluster, which is part of its endpoint and cannot change. The default is the component's name.
-        :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: Where the machines go.
-        :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot change.
-        :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, by name. The name is the identity.
-        :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot change.
-        :param pulumi.Input[Union['PublicDNSArgs', 'PublicDNSArgsDict']] public_dns: A record for the load balancer in a zone of yours. The kubeconfig and the talosconfig then use it.
-        :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot change.
+        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release, such as 1.34.3. Raising it upgrades the machines in place. Raise it by at most one minor version at a time.
+        :param pulumi.Input[_builtins.str] name: Name of the cluster. It is part of the cluster's endpoint, and cannot be changed later. The default is the component's name.
+        :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
+        :param pulumi.Input[_builtins.int] node_cidr_mask_size: Prefix length of each node's part of podCidr. It cannot be changed later.
+        :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
+        :param pulumi.Input[_builtins.str] pod_cidr: Address range of pods. It cannot be changed later.
+        :param pulumi.Input[Union['PublicDNSArgs', 'PublicDNSArgsDict']] public_dns: A DNS record to create for the load balancer in a Route53 zone of yours. The kubeconfig and the talosconfig then use its name.
+        :param pulumi.Input[_builtins.str] secrets: The cluster's CAs and keys, in the form of talosctl's secrets.yaml. By default new ones are made. They cannot be changed later.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
-        :param pulumi.Input[_builtins.str] service_cidr: Address range of services, /12 or smaller. It cannot change.
-        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer keeps sending a client address to the same API server. With public access, all workers behind one NAT gateway have one address, and so share a server.
+        :param pulumi.Input[_builtins.str] service_cidr: Address range of services, which must be a /12 or smaller. It cannot be changed later.
+        :param pulumi.Input[_builtins.bool] stickiness: Whether the load balancer sends all connections from one client address to the same API server. With public access, all the workers behind one NAT gateway have the same address, so they share one API server.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] talos_version: Talos release, such as v1.12.6. A change replaces the machines, one at a time.
         """
@@ -659,7 +696,44 @@ class ControlPlane(pulumi.ComponentResource):
                  args: ControlPlaneArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        ControlPlane is a set of Talos control-plane machines behind a load balancer, with stacked etcd or linked to an EtcdTier.
+        ControlPlane is a set of Talos control-plane machines behind a load balancer. The cluster's data is either in an EtcdTier, or in stacked etcd on these machines.
+
+        ## Example Usage
+        ### Two control-plane machines that keep their data in an etcd tier
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        admin_cidrs = ["203.0.113.0/24"]  # Must include the computer that runs Pulumi.
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        etcd = kubetier.EtcdTier(
+            "demo",
+            network=network.ref,
+            version="3.6.14",
+            admin_cidrs=admin_cidrs,
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+                "c": {"zone": "eu-west-1c"},
+            },
+        )
+        control_plane = kubetier.ControlPlane(
+            "demo",
+            network=network.ref,
+            etcd=etcd.ref,  # Without this, etcd runs on the control-plane machines.
+            talos_version="v1.12.6",
+            kubernetes_version="1.34.3",
+            admin_cidrs=admin_cidrs,
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+            },
+        )
+
+        pulumi.export("kubeconfig", control_plane.kubeconfig)
+        pulumi.export("talosconfig", control_plane.talosconfig)
+        ```
 
         :param str resource_name: The name of the resource.
         :param ControlPlaneArgs args: The arguments to use to populate this resource's properties.
@@ -809,7 +883,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter(name="awsClusterId")
     def aws_cluster_id(self) -> pulumi.Output[_builtins.str]:
         """
-        With aws.cloudController, the ID in the tag kubernetes.io/cluster/ID, which every Node's machine must have.
+        The cluster's ID in the tag kubernetes.io/cluster/ID, which the machine of every Node must have. It is empty unless aws.cloudController is on.
         """
         return pulumi.get(self, "aws_cluster_id")
 
@@ -817,7 +891,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter(name="awsPolicy")
     def aws_policy(self) -> pulumi.Output[_builtins.str]:
         """
-        With aws.cloudController, the IAM policy that an instanceProfile of your own needs, in JSON.
+        The IAM policy, in JSON, that the machines need if you give them an instanceProfile of your own. It is empty unless aws.cloudController is on.
         """
         return pulumi.get(self, "aws_policy")
 
@@ -833,7 +907,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter(name="internalEndpoint")
     def internal_endpoint(self) -> pulumi.Output[_builtins.str]:
         """
-        URL at which nodes reach the API, in the private zone. It is also the service-account issuer.
+        URL at which nodes reach the Kubernetes API. Its host name is in the private zone. It is also the issuer of service-account tokens.
         """
         return pulumi.get(self, "internal_endpoint")
 
@@ -849,7 +923,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter
     def kubeconfig(self) -> pulumi.Output[_builtins.str]:
         """
-        An administrator's kubeconfig. It lasts a year, and any `up` in its last four months renews it.
+        An administrator's kubeconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
         """
         return pulumi.get(self, "kubeconfig")
 
@@ -857,7 +931,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter
     def machines(self) -> pulumi.Output[Mapping[str, 'outputs.TalosMachine']]:
         """
-        The machines, by name.
+        The machines, by their keys in nodes.
         """
         return pulumi.get(self, "machines")
 
@@ -873,7 +947,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter
     def secrets(self) -> pulumi.Output[_builtins.str]:
         """
-        The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy: a backup is useless without them.
+        The cluster's CAs and keys, in the form of talosctl's secrets.yaml. Keep a copy, because you cannot rebuild the cluster from a backup without them.
         """
         return pulumi.get(self, "secrets")
 
@@ -889,7 +963,7 @@ class ControlPlane(pulumi.ComponentResource):
     @pulumi.getter
     def talosconfig(self) -> pulumi.Output[_builtins.str]:
         """
-        An administrator's talosconfig, renewed in the same way.
+        An administrator's talosconfig. It is valid for a year, and any `pulumi up` in its last four months renews it.
         """
         return pulumi.get(self, "talosconfig")
 

@@ -50,30 +50,30 @@ class EtcdTierArgs:
         """
         The set of arguments for constructing a EtcdTier resource.
 
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
-        :param pulumi.Input['NetworkRefArgs'] network: Where the machines go.
-        :param Mapping[str, 'EtcdNodeArgs'] nodes: The members, by a name of your choice. Use 1, 3, 5 or 7.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
+        :param pulumi.Input['NetworkRefArgs'] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
+        :param Mapping[str, 'EtcdNodeArgs'] nodes: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
-        :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
-        :param pulumi.Input['EtcdAlarmsArgs'] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
-        :param pulumi.Input['EtcdArchiveArgs'] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
-        :param 'EtcdBackupsArgs' backups: Snapshots to S3. They are on unless turned off here.
-        :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
-        :param pulumi.Input['CertificateAuthorityArgs'] client_ca: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+        :param 'Access' access: Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
+        :param pulumi.Input['EtcdAlarmsArgs'] alarms: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        :param pulumi.Input['EtcdArchiveArgs'] archive: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
+        :param 'EtcdBackupsArgs' backups: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        :param pulumi.Input[_builtins.int] certificate_days: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
+        :param pulumi.Input['CertificateAuthorityArgs'] client_ca: The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
-        :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
-        :param pulumi.Input['DiskArgs'] disk: The disk, which holds the data.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout, without dashes in front.
-        :param pulumi.Input[_builtins.str] image: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
-        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
+        :param pulumi.Input[_builtins.int] defragment_mib: A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
+        :param pulumi.Input['DiskArgs'] disk: Each machine's disk, which holds etcd's data.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
+        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. With a Graviton type, the machines run arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
         :param pulumi.Input[_builtins.str] monitoring_security_group_id: ID of a security group that may read the members' metrics, on port 2381.
-        :param 'Move' move: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
-        :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
-        :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. Raising it brings a full database back.
-        :param pulumi.Input[_builtins.str] restore_from: Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
-        :param pulumi.Input[_builtins.str] retry_spread: The longest pause between two tries. Each pause is random, from half of it up.
+        :param 'Move' move: Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
+        :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
+        :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
         pulumi.set(__self__, "admin_cidrs", admin_cidrs)
@@ -141,7 +141,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="adminCidrs")
     def admin_cidrs(self) -> pulumi.Input[Sequence[pulumi.Input[_builtins.str]]]:
         """
-        Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
+        Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
         """
         return pulumi.get(self, "admin_cidrs")
 
@@ -153,7 +153,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def network(self) -> pulumi.Input['NetworkRefArgs']:
         """
-        Where the machines go.
+        The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
         """
         return pulumi.get(self, "network")
 
@@ -165,7 +165,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def nodes(self) -> Mapping[str, 'EtcdNodeArgs']:
         """
-        The members, by a name of your choice. Use 1, 3, 5 or 7.
+        The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
         """
         return pulumi.get(self, "nodes")
 
@@ -189,7 +189,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def access(self) -> Optional['Access']:
         """
-        Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
+        Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
         """
         return pulumi.get(self, "access")
 
@@ -201,7 +201,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def alarms(self) -> pulumi.Input[Optional['EtcdAlarmsArgs']]:
         """
-        CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
+        Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
         """
         return pulumi.get(self, "alarms")
 
@@ -213,7 +213,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def archive(self) -> pulumi.Input[Optional['EtcdArchiveArgs']]:
         """
-        Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
+        Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
         """
         return pulumi.get(self, "archive")
 
@@ -225,7 +225,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def backups(self) -> Optional['EtcdBackupsArgs']:
         """
-        Snapshots to S3. They are on unless turned off here.
+        Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
         """
         return pulumi.get(self, "backups")
 
@@ -237,7 +237,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="certificateDays")
     def certificate_days(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
+        For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
         """
         return pulumi.get(self, "certificate_days")
 
@@ -249,7 +249,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="clientCa")
     def client_ca(self) -> pulumi.Input[Optional['CertificateAuthorityArgs']]:
         """
-        The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+        The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
         """
         return pulumi.get(self, "client_ca")
 
@@ -285,7 +285,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="defragmentMib")
     def defragment_mib(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
+        A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
         """
         return pulumi.get(self, "defragment_mib")
 
@@ -297,7 +297,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def disk(self) -> pulumi.Input[Optional['DiskArgs']]:
         """
-        The disk, which holds the data.
+        Each machine's disk, which holds etcd's data.
         """
         return pulumi.get(self, "disk")
 
@@ -309,7 +309,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="extraArgs")
     def extra_args(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
         """
-        etcd's tuning flags, such as election-timeout, without dashes in front.
+        etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
         """
         return pulumi.get(self, "extra_args")
 
@@ -321,7 +321,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
+        ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
         """
         return pulumi.get(self, "image")
 
@@ -333,7 +333,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="instanceType")
     def instance_type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        EC2 instance type. A Graviton type runs arm64.
+        EC2 instance type. With a Graviton type, the machines run arm64.
         """
         return pulumi.get(self, "instance_type")
 
@@ -369,7 +369,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def move(self) -> Optional['Move']:
         """
-        Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
+        Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
         """
         return pulumi.get(self, "move")
 
@@ -381,7 +381,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def name(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
+        Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
         """
         return pulumi.get(self, "name")
 
@@ -393,7 +393,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="quotaMib")
     def quota_mib(self) -> pulumi.Input[Optional[_builtins.int]]:
         """
-        Size in MiB at which the database refuses writes. Raising it brings a full database back.
+        Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
         """
         return pulumi.get(self, "quota_mib")
 
@@ -405,7 +405,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="restoreFrom")
     def restore_from(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
+        Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         """
         return pulumi.get(self, "restore_from")
 
@@ -417,7 +417,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="retrySpread")
     def retry_spread(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The longest pause between two tries. Each pause is random, from half of it up.
+        The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         """
         return pulumi.get(self, "retry_spread")
 
@@ -471,33 +471,59 @@ class EtcdTier(pulumi.ComponentResource):
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+        EtcdTier is an etcd cluster on machines of its own. To grow, shrink, upgrade, heal or restore it, change its arguments as needed and run `pulumi up`.
+
+        ## Example Usage
+        ### Three etcd members, one in each zone
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        etcd = kubetier.EtcdTier(
+            "demo",
+            network=network.ref,
+            version="3.6.14",
+            admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+                "c": {"zone": "eu-west-1c"},
+            },
+        )
+
+        # etcdctl takes these as --endpoints, --cacert, --cert and --key.
+        pulumi.export("endpoints", etcd.endpoints)
+        pulumi.export("caCert", etcd.ca_cert)
+        pulumi.export("clientCert", etcd.client_cert)
+        pulumi.export("clientKey", etcd.client_key)
+        ```
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param 'Access' access: Whether machines get public addresses, which cannot change later. With private, Pulumi needs a route to the VPC, or a proxy.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include whatever runs Pulumi.
-        :param pulumi.Input[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] alarms: CloudWatch alarms for a stale backup, a missing member and a database near its quota. There are none unless this is set.
-        :param pulumi.Input[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] archive: Where etcd is downloaded from, for a mirror or a release whose checksum is not built in.
-        :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Snapshots to S3. They are on unless turned off here.
-        :param pulumi.Input[_builtins.int] certificate_days: How many days certificates last. Any `pulumi up` in the second half of that renews them in place.
-        :param pulumi.Input[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']] client_ca: The CA for the members' and clients' certificates. By default the tier makes one. A tier for Events needs the main tier's.
+        :param 'Access' access: Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
+        :param pulumi.Input[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] alarms: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        :param pulumi.Input[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] archive: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
+        :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        :param pulumi.Input[_builtins.int] certificate_days: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
+        :param pulumi.Input[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']] client_ca: The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
         :param pulumi.Input[_builtins.str] deadline: How long one membership change may take, including the boot of its machine.
-        :param pulumi.Input[_builtins.int] defragment_mib: A member defragments when that frees this many MiB and a quarter of its file. 0 turns it off.
-        :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The disk, which holds the data.
-        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout, without dashes in front.
-        :param pulumi.Input[_builtins.str] image: ID of an image with cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and keeps it.
-        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. A Graviton type runs arm64.
+        :param pulumi.Input[_builtins.int] defragment_mib: A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
+        :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: Each machine's disk, which holds etcd's data.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
+        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. With a Graviton type, the machines run arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
         :param pulumi.Input[_builtins.str] monitoring_security_group_id: ID of a security group that may read the members' metrics, on port 2381.
-        :param 'Move' move: Moves a live cluster's data from its control-plane machines to this new tier (in), or back to them (out). Either replaces those machines.
-        :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags: up to 32 lower-case letters, digits and hyphens. The default is the resource's name.
-        :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: Where the machines go.
-        :param Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']] nodes: The members, by a name of your choice. Use 1, 3, 5 or 7.
-        :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. Raising it brings a full database back.
-        :param pulumi.Input[_builtins.str] restore_from: Replaces all data, once for each new value: latest, a snapshot's name, s3://bucket/folder/latest, or survivor. Add #2 to use a value again.
-        :param pulumi.Input[_builtins.str] retry_spread: The longest pause between two tries. Each pause is random, from half of it up.
+        :param 'Move' move: Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
+        :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
+        :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
+        :param Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']] nodes: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
+        :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
         """
@@ -508,7 +534,33 @@ class EtcdTier(pulumi.ComponentResource):
                  args: EtcdTierArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        EtcdTier is etcd on machines of its own. Changing its arguments and running `pulumi up` grows, shrinks, upgrades, heals or restores it.
+        EtcdTier is an etcd cluster on machines of its own. To grow, shrink, upgrade, heal or restore it, change its arguments as needed and run `pulumi up`.
+
+        ## Example Usage
+        ### Three etcd members, one in each zone
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        etcd = kubetier.EtcdTier(
+            "demo",
+            network=network.ref,
+            version="3.6.14",
+            admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+                "c": {"zone": "eu-west-1c"},
+            },
+        )
+
+        # etcdctl takes these as --endpoints, --cacert, --cert and --key.
+        pulumi.export("endpoints", etcd.endpoints)
+        pulumi.export("caCert", etcd.ca_cert)
+        pulumi.export("clientCert", etcd.client_cert)
+        pulumi.export("clientKey", etcd.client_key)
+        ```
 
         :param str resource_name: The name of the resource.
         :param EtcdTierArgs args: The arguments to use to populate this resource's properties.
@@ -634,7 +686,7 @@ class EtcdTier(pulumi.ComponentResource):
     @pulumi.getter(name="backupLocation")
     def backup_location(self) -> pulumi.Output[_builtins.str]:
         """
-        The S3 folder that holds the snapshots, or nothing when backups are off.
+        URL of the S3 folder that holds the snapshots. It is empty when backups are off.
         """
         return pulumi.get(self, "backup_location")
 
@@ -642,7 +694,7 @@ class EtcdTier(pulumi.ComponentResource):
     @pulumi.getter(name="caCert")
     def ca_cert(self) -> pulumi.Output[_builtins.str]:
         """
-        Certificate of the CA that clients verify members with, in PEM.
+        Certificate of the CA with which clients verify the members, in PEM.
         """
         return pulumi.get(self, "ca_cert")
 
@@ -674,7 +726,7 @@ class EtcdTier(pulumi.ComponentResource):
     @pulumi.getter(name="clientKey")
     def client_key(self) -> pulumi.Output[_builtins.str]:
         """
-        Key of that certificate, in PEM.
+        Private key of clientCert, in PEM.
         """
         return pulumi.get(self, "client_key")
 
@@ -706,7 +758,7 @@ class EtcdTier(pulumi.ComponentResource):
     @pulumi.getter(name="internalEndpoints")
     def internal_endpoints(self) -> pulumi.Output[Sequence[_builtins.str]]:
         """
-        Client URLs for use inside the VPC. They never change, and together reach a member throughout a roll.
+        Client URLs for use inside the VPC. They never change. Give a client all of them, so that it can reach a member even while members are being replaced.
         """
         return pulumi.get(self, "internal_endpoints")
 
@@ -714,7 +766,7 @@ class EtcdTier(pulumi.ComponentResource):
     @pulumi.getter
     def members(self) -> pulumi.Output[Mapping[str, 'outputs.EtcdMember']]:
         """
-        The members, by key.
+        The members, by their keys in nodes.
         """
         return pulumi.get(self, "members")
 

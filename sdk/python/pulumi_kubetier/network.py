@@ -29,10 +29,10 @@ class NetworkArgs:
         """
         The set of arguments for constructing a Network resource.
 
-        :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+        :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
         :param pulumi.Input[_builtins.str] cidr: The VPC's address range, from /16 to /21.
         :param pulumi.Input[_builtins.str] domain: Domain of the private Route53 zone.
-        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+        :param 'Nat' nat: Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
         pulumi.set(__self__, "zones", zones)
@@ -55,7 +55,7 @@ class NetworkArgs:
     @pulumi.getter
     def zones(self) -> Sequence[_builtins.str]:
         """
-        Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+        Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
         """
         return pulumi.get(self, "zones")
 
@@ -91,7 +91,7 @@ class NetworkArgs:
     @pulumi.getter
     def nat(self) -> Optional['Nat']:
         """
-        Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+        Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
         """
         return pulumi.get(self, "nat")
 
@@ -127,13 +127,29 @@ class Network(pulumi.ComponentResource):
         """
         Network is a VPC with public and private subnets, NAT and a private DNS zone.
 
+        ## Example Usage
+        ### A VPC in three zones, with a NAT gateway in each
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network(
+            "demo",
+            cidr="10.20.0.0/16",
+            zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"],
+            nat=kubetier.Nat.PER_ZONE,
+        )
+
+        pulumi.export("vpcId", network.vpc_id)
+        ```
+
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] cidr: The VPC's address range, from /16 to /21.
         :param pulumi.Input[_builtins.str] domain: Domain of the private Route53 zone.
-        :param 'Nat' nat: Whether the zones share one NAT gateway, or each has its own and so outlives the loss of another. With public access, workers reach the API through it.
+        :param 'Nat' nat: Whether the zones share one NAT gateway (single) or each has its own (perZone). With perZone, a zone keeps working when another is lost. With public access, workers reach the Kubernetes API through their NAT gateway.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
-        :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose ranges follow from its letter.
+        :param Sequence[_builtins.str] zones: Availability zones, such as eu-west-1a. Each gets a public and a private subnet, whose address ranges depend on the zone's last letter.
         """
         ...
     @overload
@@ -143,6 +159,22 @@ class Network(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         Network is a VPC with public and private subnets, NAT and a private DNS zone.
+
+        ## Example Usage
+        ### A VPC in three zones, with a NAT gateway in each
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network(
+            "demo",
+            cidr="10.20.0.0/16",
+            zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"],
+            nat=kubetier.Nat.PER_ZONE,
+        )
+
+        pulumi.export("vpcId", network.vpc_id)
+        ```
 
         :param str resource_name: The name of the resource.
         :param NetworkArgs args: The arguments to use to populate this resource's properties.

@@ -28,7 +28,7 @@ __all__ = [
 @pulumi.output_type
 class ClusterRef(dict):
     """
-    ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+    ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -84,23 +84,23 @@ class ClusterRef(dict):
                  talos_client_cert: Optional[_builtins.str] = None,
                  talos_client_key: Optional[_builtins.str] = None):
         """
-        ClusterRef joins a WorkerGroup to a ControlPlane. It holds join tokens, so it is secret, but no CA key.
+        ClusterRef holds what a WorkerGroup needs to join a ControlPlane. It is secret because it holds join tokens. It holds no CA key.
 
-        :param _builtins.str anchor: URN of a resource that is deleted only with the whole cluster.
+        :param _builtins.str anchor: URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
         :param _builtins.str ca_cert: Certificate of the Kubernetes CA, in PEM.
         :param _builtins.str client_cert: A client certificate that may label, drain and delete Nodes, in PEM.
-        :param _builtins.str client_key: Its key, in PEM.
-        :param _builtins.str join_config: A worker's machine config.
+        :param _builtins.str client_key: Private key of clientCert, in PEM.
+        :param _builtins.str join_config: The Talos machine config with which a worker joins the cluster.
         :param _builtins.str kubernetes_version: The control plane's Kubernetes release.
         :param _builtins.str name: Name of the cluster.
         :param 'NetworkRef' network: The cluster's network.
-        :param _builtins.str server: URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+        :param _builtins.str server: URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
         :param _builtins.str talos_version: The control plane's Talos release.
-        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+        :param _builtins.str worker_security_group_id: ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
         :param _builtins.str aws_cluster_id: The cluster's name in AWS tags, if it runs the cloud controller.
         :param _builtins.str talos_ca_cert: Certificate of the Talos CA, in PEM.
-        :param _builtins.str talos_client_cert: A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
-        :param _builtins.str talos_client_key: Its key, in PEM.
+        :param _builtins.str talos_client_cert: A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
+        :param _builtins.str talos_client_key: Private key of talosClientCert, in PEM.
         """
         pulumi.set(__self__, "anchor", anchor)
         pulumi.set(__self__, "ca_cert", ca_cert)
@@ -126,7 +126,7 @@ class ClusterRef(dict):
     @pulumi.getter
     def anchor(self) -> _builtins.str:
         """
-        URN of a resource that is deleted only with the whole cluster.
+        URN of a resource that is deleted only with the whole cluster. Workers that are deleted together with it are not drained.
         """
         return pulumi.get(self, "anchor")
 
@@ -150,7 +150,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="clientKey")
     def client_key(self) -> _builtins.str:
         """
-        Its key, in PEM.
+        Private key of clientCert, in PEM.
         """
         return pulumi.get(self, "client_key")
 
@@ -158,7 +158,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="joinConfig")
     def join_config(self) -> _builtins.str:
         """
-        A worker's machine config.
+        The Talos machine config with which a worker joins the cluster.
         """
         return pulumi.get(self, "join_config")
 
@@ -190,7 +190,7 @@ class ClusterRef(dict):
     @pulumi.getter
     def server(self) -> _builtins.str:
         """
-        URL at which the deployer reaches the Kubernetes API. Whatever uses it waits until the control plane is up to date.
+        URL at which the computer that runs Pulumi reaches the Kubernetes API. A resource that uses it waits until the control plane is up to date.
         """
         return pulumi.get(self, "server")
 
@@ -206,7 +206,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="workerSecurityGroupId")
     def worker_security_group_id(self) -> _builtins.str:
         """
-        ID of the security group that all workers share. Except in a new cluster, whatever uses it waits until the control plane is up to date.
+        ID of the security group that all workers share. A resource that uses it waits until the control plane is up to date, except in a new cluster.
         """
         return pulumi.get(self, "worker_security_group_id")
 
@@ -230,7 +230,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="talosClientCert")
     def talos_client_cert(self) -> Optional[_builtins.str]:
         """
-        A read-only Talos client certificate, in PEM, with which `up` asks a worker why it has not joined.
+        A read-only Talos client certificate, in PEM. `pulumi up` uses it to ask a worker why it has not joined.
         """
         return pulumi.get(self, "talos_client_cert")
 
@@ -238,7 +238,7 @@ class ClusterRef(dict):
     @pulumi.getter(name="talosClientKey")
     def talos_client_key(self) -> Optional[_builtins.str]:
         """
-        Its key, in PEM.
+        Private key of talosClientCert, in PEM.
         """
         return pulumi.get(self, "talos_client_key")
 
@@ -278,11 +278,11 @@ class EtcdMember(dict):
         """
         EtcdMember is one member of a tier.
 
-        :param _builtins.str address: The address that works from adminCidrs.
+        :param _builtins.str address: The address at which clients in adminCidrs reach the member.
         :param _builtins.str certificate_expires: When the member's certificates expire.
         :param _builtins.str id: etcd's member ID.
         :param _builtins.str instance_id: ID of the EC2 instance.
-        :param _builtins.str private_ip: The address that the other machines use.
+        :param _builtins.str private_ip: The member's address in the VPC, which the other machines use.
         """
         pulumi.set(__self__, "address", address)
         pulumi.set(__self__, "certificate_expires", certificate_expires)
@@ -294,7 +294,7 @@ class EtcdMember(dict):
     @pulumi.getter
     def address(self) -> _builtins.str:
         """
-        The address that works from adminCidrs.
+        The address at which clients in adminCidrs reach the member.
         """
         return pulumi.get(self, "address")
 
@@ -326,7 +326,7 @@ class EtcdMember(dict):
     @pulumi.getter(name="privateIp")
     def private_ip(self) -> _builtins.str:
         """
-        The address that the other machines use.
+        The member's address in the VPC, which the other machines use.
         """
         return pulumi.get(self, "private_ip")
 
@@ -334,7 +334,7 @@ class EtcdMember(dict):
 @pulumi.output_type
 class EtcdRef(dict):
     """
-    EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+    EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -368,15 +368,15 @@ class EtcdRef(dict):
                  handover: Optional[_builtins.str] = None,
                  move: Optional[_builtins.str] = None):
         """
-        EtcdRef links a ControlPlane to an EtcdTier. It holds a CA key, so it is secret.
+        EtcdRef holds what a ControlPlane needs to use an EtcdTier. It is secret because it holds a CA key.
 
-        :param _builtins.str client_ca_cert: Certificate of the CA that members accept clients from, in PEM.
-        :param _builtins.str client_ca_key: Key of that CA, in PEM.
-        :param _builtins.str cluster_id: etcd's cluster ID. Whatever uses it waits until every member votes.
-        :param Sequence[_builtins.str] hosts: DNS names that, together, resolve to every member at all times.
+        :param _builtins.str client_ca_cert: Certificate of the CA whose client certificates the members accept, in PEM.
+        :param _builtins.str client_ca_key: Private key of the CA in clientCaCert, in PEM.
+        :param _builtins.str cluster_id: etcd's cluster ID. A resource that uses it waits until every member votes.
+        :param Sequence[_builtins.str] hosts: DNS names of the members. At all times, every member is behind at least one of these names.
         :param _builtins.str security_group_id: ID of the members' security group.
-        :param _builtins.str handover: During a move, what the control plane needs to change the tier's members.
-        :param _builtins.str move: The tier's move, if it has one.
+        :param _builtins.str handover: What the control plane needs in order to change the tier's members during a move.
+        :param _builtins.str move: The value of the tier's move input, if that is set.
         """
         pulumi.set(__self__, "client_ca_cert", client_ca_cert)
         pulumi.set(__self__, "client_ca_key", client_ca_key)
@@ -392,7 +392,7 @@ class EtcdRef(dict):
     @pulumi.getter(name="clientCaCert")
     def client_ca_cert(self) -> _builtins.str:
         """
-        Certificate of the CA that members accept clients from, in PEM.
+        Certificate of the CA whose client certificates the members accept, in PEM.
         """
         return pulumi.get(self, "client_ca_cert")
 
@@ -400,7 +400,7 @@ class EtcdRef(dict):
     @pulumi.getter(name="clientCaKey")
     def client_ca_key(self) -> _builtins.str:
         """
-        Key of that CA, in PEM.
+        Private key of the CA in clientCaCert, in PEM.
         """
         return pulumi.get(self, "client_ca_key")
 
@@ -408,7 +408,7 @@ class EtcdRef(dict):
     @pulumi.getter(name="clusterId")
     def cluster_id(self) -> _builtins.str:
         """
-        etcd's cluster ID. Whatever uses it waits until every member votes.
+        etcd's cluster ID. A resource that uses it waits until every member votes.
         """
         return pulumi.get(self, "cluster_id")
 
@@ -416,7 +416,7 @@ class EtcdRef(dict):
     @pulumi.getter
     def hosts(self) -> Sequence[_builtins.str]:
         """
-        DNS names that, together, resolve to every member at all times.
+        DNS names of the members. At all times, every member is behind at least one of these names.
         """
         return pulumi.get(self, "hosts")
 
@@ -432,7 +432,7 @@ class EtcdRef(dict):
     @pulumi.getter
     def handover(self) -> Optional[_builtins.str]:
         """
-        During a move, what the control plane needs to change the tier's members.
+        What the control plane needs in order to change the tier's members during a move.
         """
         return pulumi.get(self, "handover")
 
@@ -440,7 +440,7 @@ class EtcdRef(dict):
     @pulumi.getter
     def move(self) -> Optional[_builtins.str]:
         """
-        The tier's move, if it has one.
+        The value of the tier's move input, if that is set.
         """
         return pulumi.get(self, "move")
 
@@ -448,7 +448,7 @@ class EtcdRef(dict):
 @pulumi.output_type
 class NetworkRef(dict):
     """
-    NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+    NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -481,14 +481,14 @@ class NetworkRef(dict):
                  vpc_id: _builtins.str,
                  egress_ips: Optional[Sequence[_builtins.str]] = None):
         """
-        NetworkRef says where machines go. Take it from a Network, or write it for a VPC of your own.
+        NetworkRef describes the VPC, subnets and private zone that a component uses. Take it from a Network, or write it by hand for a VPC of your own.
 
         :param _builtins.str cidr: The VPC's address range.
         :param _builtins.str private_zone_id: ID of a private Route53 zone that is attached to the VPC.
-        :param _builtins.str private_zone_name: Domain of that zone.
+        :param _builtins.str private_zone_name: Domain of the private Route53 zone.
         :param Mapping[str, 'ZoneSubnets'] subnets: Subnets by availability zone.
-        :param _builtins.str vpc_id: ID of the VPC, which must have DNS support and DNS host names on.
-        :param Sequence[_builtins.str] egress_ips: Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+        :param _builtins.str vpc_id: ID of the VPC, which must have DNS support and DNS host names turned on.
+        :param Sequence[_builtins.str] egress_ips: Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
         """
         pulumi.set(__self__, "cidr", cidr)
         pulumi.set(__self__, "private_zone_id", private_zone_id)
@@ -518,7 +518,7 @@ class NetworkRef(dict):
     @pulumi.getter(name="privateZoneName")
     def private_zone_name(self) -> _builtins.str:
         """
-        Domain of that zone.
+        Domain of the private Route53 zone.
         """
         return pulumi.get(self, "private_zone_name")
 
@@ -534,7 +534,7 @@ class NetworkRef(dict):
     @pulumi.getter(name="vpcId")
     def vpc_id(self) -> _builtins.str:
         """
-        ID of the VPC, which must have DNS support and DNS host names on.
+        ID of the VPC, which must have DNS support and DNS host names turned on.
         """
         return pulumi.get(self, "vpc_id")
 
@@ -542,7 +542,7 @@ class NetworkRef(dict):
     @pulumi.getter(name="egressIps")
     def egress_ips(self) -> Optional[Sequence[_builtins.str]]:
         """
-        Public addresses that the private subnets' traffic leaves from. A public load balancer must admit them.
+        Public addresses from which the private subnets' traffic leaves the VPC. A public load balancer must admit them, so that workers can reach it.
         """
         return pulumi.get(self, "egress_ips")
 
@@ -550,7 +550,7 @@ class NetworkRef(dict):
 @pulumi.output_type
 class TalosMachine(dict):
     """
-    TalosMachine says where one control-plane machine or worker is.
+    TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
     """
     @staticmethod
     def __key_warning(key: str):
@@ -576,11 +576,11 @@ class TalosMachine(dict):
                  instance_id: _builtins.str,
                  private_ip: _builtins.str):
         """
-        TalosMachine says where one control-plane machine or worker is.
+        TalosMachine holds the instance ID and the addresses of one control-plane machine or worker.
 
-        :param _builtins.str address: The address that the deployer dials: the public one, if it has one.
+        :param _builtins.str address: The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
         :param _builtins.str instance_id: ID of the EC2 instance.
-        :param _builtins.str private_ip: Its address in the VPC.
+        :param _builtins.str private_ip: The machine's address in the VPC.
         """
         pulumi.set(__self__, "address", address)
         pulumi.set(__self__, "instance_id", instance_id)
@@ -590,7 +590,7 @@ class TalosMachine(dict):
     @pulumi.getter
     def address(self) -> _builtins.str:
         """
-        The address that the deployer dials: the public one, if it has one.
+        The address to connect to from the computer that runs Pulumi. It is the public address if the machine has one, and otherwise the private one.
         """
         return pulumi.get(self, "address")
 
@@ -606,7 +606,7 @@ class TalosMachine(dict):
     @pulumi.getter(name="privateIp")
     def private_ip(self) -> _builtins.str:
         """
-        Its address in the VPC.
+        The machine's address in the VPC.
         """
         return pulumi.get(self, "private_ip")
 
@@ -642,7 +642,7 @@ class ZoneSubnets(dict):
         ZoneSubnets are the subnets of one availability zone.
 
         :param _builtins.str private_id: ID of a subnet that reaches the internet through NAT.
-        :param _builtins.str public_id: ID of a subnet with a route to an internet gateway. Needed for public access.
+        :param _builtins.str public_id: ID of a subnet with a route to an internet gateway. It is needed when access is public.
         """
         pulumi.set(__self__, "private_id", private_id)
         if public_id is not None:
@@ -660,7 +660,7 @@ class ZoneSubnets(dict):
     @pulumi.getter(name="publicId")
     def public_id(self) -> Optional[_builtins.str]:
         """
-        ID of a subnet with a route to an internet gateway. Needed for public access.
+        ID of a subnet with a route to an internet gateway. It is needed when access is public.
         """
         return pulumi.get(self, "public_id")
 

@@ -41,23 +41,23 @@ class WorkerGroupArgs:
         """
         The set of arguments for constructing a WorkerGroup resource.
 
-        :param pulumi.Input['ClusterRefArgs'] cluster: The cluster to join.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        :param pulumi.Input['ClusterRefArgs'] cluster: The ref of the ControlPlane that the workers join.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
         :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
         :param pulumi.Input['DiskArgs'] disk: The machines' disk.
-        :param pulumi.Input['DrainArgs'] drain: How workers leave.
-        :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        :param pulumi.Input['DrainArgs'] drain: How workers are drained before they are terminated.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
         :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
-        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type, amd64 or arm64.
-        :param pulumi.Input[_builtins.str] kubernetes_version: The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. Its architecture may be amd64 or arm64.
+        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
-        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, by name. The name is the identity.
-        :param pulumi.Input['PoolArgs'] pool: An Auto Scaling group, in place of nodes.
+        :param Mapping[str, 'TalosNodeArgs'] nodes: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
+        :param pulumi.Input['PoolArgs'] pool: Makes the group an Auto Scaling group. Set it in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
-        :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's; set it to upgrade this group at another time.
+        :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
         """
         pulumi.set(__self__, "cluster", cluster)
         if config_patches is not None:
@@ -101,7 +101,7 @@ class WorkerGroupArgs:
     @pulumi.getter
     def cluster(self) -> pulumi.Input['ClusterRefArgs']:
         """
-        The cluster to join.
+        The ref of the ControlPlane that the workers join.
         """
         return pulumi.get(self, "cluster")
 
@@ -113,7 +113,7 @@ class WorkerGroupArgs:
     @pulumi.getter(name="configPatches")
     def config_patches(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
         """
         return pulumi.get(self, "config_patches")
 
@@ -149,7 +149,7 @@ class WorkerGroupArgs:
     @pulumi.getter
     def drain(self) -> pulumi.Input[Optional['DrainArgs']]:
         """
-        How workers leave.
+        How workers are drained before they are terminated.
         """
         return pulumi.get(self, "drain")
 
@@ -161,7 +161,7 @@ class WorkerGroupArgs:
     @pulumi.getter
     def image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
         """
         return pulumi.get(self, "image")
 
@@ -185,7 +185,7 @@ class WorkerGroupArgs:
     @pulumi.getter(name="instanceType")
     def instance_type(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        EC2 instance type, amd64 or arm64.
+        EC2 instance type. Its architecture may be amd64 or arm64.
         """
         return pulumi.get(self, "instance_type")
 
@@ -197,7 +197,7 @@ class WorkerGroupArgs:
     @pulumi.getter(name="kubernetesVersion")
     def kubernetes_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+        Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
         """
         return pulumi.get(self, "kubernetes_version")
 
@@ -233,7 +233,7 @@ class WorkerGroupArgs:
     @pulumi.getter
     def nodes(self) -> Optional[Mapping[str, 'TalosNodeArgs']]:
         """
-        The machines, by name. The name is the identity.
+        The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
         """
         return pulumi.get(self, "nodes")
 
@@ -245,7 +245,7 @@ class WorkerGroupArgs:
     @pulumi.getter
     def pool(self) -> pulumi.Input[Optional['PoolArgs']]:
         """
-        An Auto Scaling group, in place of nodes.
+        Makes the group an Auto Scaling group. Set it in place of nodes.
         """
         return pulumi.get(self, "pool")
 
@@ -293,7 +293,7 @@ class WorkerGroupArgs:
     @pulumi.getter(name="talosVersion")
     def talos_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Talos release. The default is the control plane's; set it to upgrade this group at another time.
+        Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
         """
         return pulumi.get(self, "talos_version")
 
@@ -329,25 +329,63 @@ class WorkerGroup(pulumi.ComponentResource):
         """
         WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
 
+        ## Example Usage
+        ### Two named workers, and a pool of spot instances for batch jobs
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        control_plane = kubetier.ControlPlane(
+            "demo",
+            network=network.ref,
+            talos_version="v1.12.6",
+            kubernetes_version="1.34.3",
+            admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+            aws={"cloud_controller": True},  # A pool needs it, to delete the Nodes of terminated machines.
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+            },
+        )
+
+        kubetier.WorkerGroup(
+            "general",
+            cluster=control_plane.ref,
+            instance_type="m7i.xlarge",
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+            },
+        )
+        kubetier.WorkerGroup(
+            "batch",
+            cluster=control_plane.ref,
+            pool={"min_size": 1, "max_size": 10, "spot": True},
+            taints=["workload=batch:NoSchedule"],
+        )
+
+        pulumi.export("kubeconfig", control_plane.kubeconfig)
+        ```
+
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']] cluster: The cluster to join.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches, strategic or RFC 6902, in YAML or JSON. They end up in user data, so a change replaces the machines.
+        :param pulumi.Input[Union['ClusterRefArgs', 'ClusterRefArgsDict', 'outputs.ClusterRef']] cluster: The ref of the ControlPlane that the workers join.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] config_patches: Talos config patches. Each is a strategic merge patch or an RFC 6902 patch, as YAML or JSON text. They become part of the user data, so a change replaces the machines.
         :param pulumi.Input[_builtins.str] deadline: How long a new worker may take to join.
         :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: The machines' disk.
-        :param pulumi.Input[Union['DrainArgs', 'DrainArgsDict']] drain: How workers leave.
-        :param pulumi.Input[_builtins.str] image: ID of an AMI of the same Talos release, such as one from the Image Factory. The default is the official one.
+        :param pulumi.Input[Union['DrainArgs', 'DrainArgsDict']] drain: How workers are drained before they are terminated.
+        :param pulumi.Input[_builtins.str] image: ID of an AMI of the group's Talos release, such as one from the Image Factory. The default is the official Talos AMI.
         :param pulumi.Input[_builtins.str] instance_profile: Name of an IAM instance profile for the machines. By default they have none.
-        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type, amd64 or arm64.
-        :param pulumi.Input[_builtins.str] kubernetes_version: The kubelets' release, at most three minor versions behind the control plane's, which is the default.
+        :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. Its architecture may be amd64 or arm64.
+        :param pulumi.Input[_builtins.str] kubernetes_version: Kubernetes release of the kubelets. The default is the control plane's, and it may be at most three minor versions behind that.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] labels: Node labels. Those that a kubelet may not set, such as node-role.kubernetes.io/*, are set through the API.
         :param pulumi.Input[_builtins.str] name: Name of the group, which its Nodes carry in the label kubetier/group. The default is the component's name.
-        :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, by name. The name is the identity.
-        :param pulumi.Input[Union['PoolArgs', 'PoolArgsDict']] pool: An Auto Scaling group, in place of nodes.
+        :param Mapping[str, Union['TalosNodeArgs', 'TalosNodeArgsDict']] nodes: The machines, each under a key of your choice. The key identifies the machine, so changing a key replaces that machine.
+        :param pulumi.Input[Union['PoolArgs', 'PoolArgsDict']] pool: Makes the group an Auto Scaling group. Set it in place of nodes.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: IDs of further security groups for the machines.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] taints: Node taints, each as key=value:Effect or key:Effect.
-        :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's; set it to upgrade this group at another time.
+        :param pulumi.Input[_builtins.str] talos_version: Talos release. The default is the control plane's. Set it to upgrade this group at another time than the control plane.
         """
         ...
     @overload
@@ -357,6 +395,44 @@ class WorkerGroup(pulumi.ComponentResource):
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
         WorkerGroup is a set of Talos workers with the same settings. A cluster can have any number of groups.
+
+        ## Example Usage
+        ### Two named workers, and a pool of spot instances for batch jobs
+        ```python
+        import pulumi
+        import pulumi_kubetier as kubetier
+
+        network = kubetier.Network("demo", zones=["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        control_plane = kubetier.ControlPlane(
+            "demo",
+            network=network.ref,
+            talos_version="v1.12.6",
+            kubernetes_version="1.34.3",
+            admin_cidrs=["203.0.113.0/24"],  # Must include the computer that runs Pulumi.
+            aws={"cloud_controller": True},  # A pool needs it, to delete the Nodes of terminated machines.
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+            },
+        )
+
+        kubetier.WorkerGroup(
+            "general",
+            cluster=control_plane.ref,
+            instance_type="m7i.xlarge",
+            nodes={
+                "a": {"zone": "eu-west-1a"},
+                "b": {"zone": "eu-west-1b"},
+            },
+        )
+        kubetier.WorkerGroup(
+            "batch",
+            cluster=control_plane.ref,
+            pool={"min_size": 1, "max_size": 10, "spot": True},
+            taints=["workload=batch:NoSchedule"],
+        )
+
+        pulumi.export("kubeconfig", control_plane.kubeconfig)
+        ```
 
         :param str resource_name: The name of the resource.
         :param WorkerGroupArgs args: The arguments to use to populate this resource's properties.
@@ -438,7 +514,7 @@ class WorkerGroup(pulumi.ComponentResource):
     @pulumi.getter
     def machines(self) -> pulumi.Output[Mapping[str, 'outputs.TalosMachine']]:
         """
-        The machines, by name.
+        The machines, by their keys in nodes. It is empty for a pool.
         """
         return pulumi.get(self, "machines")
 
@@ -446,7 +522,7 @@ class WorkerGroup(pulumi.ComponentResource):
     @pulumi.getter(name="nodeNames")
     def node_names(self) -> pulumi.Output[Mapping[str, _builtins.str]]:
         """
-        The names of their Kubernetes Nodes, by name.
+        The names of the machines' Kubernetes Nodes, by their keys in nodes. It is empty for a pool.
         """
         return pulumi.get(self, "node_names")
 
@@ -454,7 +530,7 @@ class WorkerGroup(pulumi.ComponentResource):
     @pulumi.getter(name="poolName")
     def pool_name(self) -> pulumi.Output[_builtins.str]:
         """
-        Name of a pool's Auto Scaling group. A pool lists no machines.
+        Name of the Auto Scaling group, if the group is a pool.
         """
         return pulumi.get(self, "pool_name")
 

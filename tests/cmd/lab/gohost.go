@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab"
 )

@@ -148,15 +148,15 @@ func (a *account) echo(host string, port int) net.Listener {
 	return listener
 }
 
-func (a *account) ask(from, address string, patience time.Duration) (string, error) {
-	ctx, cancel := context.WithTimeout(a.t.Context(), patience)
+func (a *account) ask(from, address string, timeout time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(a.t.Context(), timeout)
 	defer cancel()
 	conn, err := a.Dial(ctx, from, address)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = conn.Close() }()
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return "", err
 	}
 	answer, err := io.ReadAll(conn)

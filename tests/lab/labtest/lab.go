@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -60,6 +62,14 @@ func (l *Lab) Project(stackFile []byte) (dir string) {
 	l.t.Helper()
 	l.must(l.lab.WriteProject(stackFile))
 	return l.lab.ProjectDir()
+}
+
+// UseBuild makes Pulumi run the example and the kubetier plugin that are in a directory, from the next call of Project on.
+func (l *Lab) UseBuild(dir string) {
+	l.t.Helper()
+	l.lab.Example = filepath.Join(dir, "example")
+	// A test in a lab has its process to itself, so it may change the environment although it is parallel.
+	l.must(os.Setenv("PATH", dir+":"+os.Getenv("PATH")))
 }
 
 // Archive returns the inputs for the lab's archive of an etcd version: a URL with {version} and {arch} in it,
@@ -184,9 +194,9 @@ func (l *Lab) Dial(ctx context.Context, from, address string) (net.Conn, error) 
 }
 
 // Reaches reports whether a host's packets get to an address. Only silence shows a closed path: a refusal means that
-// they got through. The patience starts when the first is sent.
-func (l *Lab) Reaches(from, address string, patience time.Duration) (bool, error) {
-	conn, err := l.lab.Dial(l.t.Context(), &net.Dialer{Timeout: patience}, from, address)
+// they got through. The timeout starts when the first is sent.
+func (l *Lab) Reaches(from, address string, timeout time.Duration) (bool, error) {
+	conn, err := l.lab.Dial(l.t.Context(), &net.Dialer{Timeout: timeout}, from, address)
 	if err == nil {
 		return true, conn.Close()
 	}

@@ -77,6 +77,9 @@ func Run(t *testing.T, body func(t *testing.T, l *Lab)) {
 	}
 }
 
+// Inside reports whether this process is the one that Run started in a lab.
+func Inside() bool { return os.Getenv(testVariable) != "" }
+
 // Checkout returns the absolute path of the source tree.
 func Checkout(t testing.TB) string {
 	t.Helper()

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"

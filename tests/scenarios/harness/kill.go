@@ -19,8 +19,8 @@ import (
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 )
 
-// KillUp runs an update, and kills Pulumi and its plugins without warning once the condition holds. It is asked
-// from another goroutine, at each event and every 10 ms. The test ends if the update does first.
+// KillUp runs an update, and kills Pulumi and its plugins without warning once the condition holds. Another goroutine
+// checks the condition at each event and every 10 ms. The test fails if the update ends before the condition holds.
 func (s *Stack) KillUp(when func(sofar kubetiertest.Result) bool, opts ...optup.Option) kubetiertest.Result {
 	s.t.Helper()
 	var (
@@ -118,7 +118,7 @@ func childrenOf(parents []int) (children []int) {
 	return children
 }
 
-// Interrupt kills an update once it has said something, and readies the stack for the next.
+// Interrupt kills an update once it has printed the given text, and then recovers the stack for the next update.
 func (s *Stack) Interrupt(at string, opts ...optup.Option) {
 	s.t.Helper()
 	s.KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said(at) }, opts...)

@@ -12,8 +12,8 @@ import (
 // generatedSuffix ends a name that the AWS plugin made up.
 var generatedSuffix = regexp.MustCompile(`-[0-9a-f]{7}\b`)
 
-// Planned previews the stack and returns the inputs of each resource that components make, by its URN from the type on.
-// What differs between any two projects is evened out: the project's name, and the random ends of generated names.
+// Planned previews the stack and returns the inputs of each resource that components make, keyed by its type and name.
+// So that two projects can be compared, it replaces the project's name and removes the random suffixes of generated names.
 // Secrets read "[secret]".
 func (s *Stack) Planned() map[string]map[string]any {
 	s.t.Helper()

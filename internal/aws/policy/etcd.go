@@ -1,0 +1,39 @@
+package policy
+
+import "strings"
+
+// Folder is a prefix in an S3 bucket. An empty Bucket means that there is no folder.
+type Folder struct{ Bucket, Prefix string }
+
+// EtcdNeeds lists the AWS resources that a tier's machines use.
+type EtcdNeeds struct {
+	// SettingsARN is the ARN of the tier's settings parameter. The tier's other parameters are under the same path.
+	SettingsARN      string
+	Backups, Restore Folder
+	// KeyARN is the KMS key of the buckets, if they have one.
+	KeyARN  string
+	Metrics bool
+}
+
+// Etcd returns the policy of etcd machines. They cannot erase a snapshot from a versioned bucket: DeleteObject only
+// hides it, and they are not given DeleteObjectVersion.
+func Etcd(needs EtcdNeeds) string {
+	statements := []Statement{Allow(strings.TrimSuffix(needs.SettingsARN, "settings")+"*", "ssm:GetParameter")}
+	grant := func(folder Folder, actions ...string) {
+		if folder.Bucket != "" {
+			bucket := "arn:" + strings.Split(needs.SettingsARN+":", ":")[1] + ":s3:::" + folder.Bucket
+			statements = append(statements,
+				Allow(bucket, "s3:ListBucket").When("StringLike", "s3:prefix", folder.Prefix+"*"),
+				Allow(bucket+"/"+folder.Prefix+"*", actions...))
+		}
+	}
+	grant(needs.Backups, "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload")
+	grant(needs.Restore, "s3:GetObject")
+	if needs.KeyARN != "" {
+		statements = append(statements, Allow(needs.KeyARN, "kms:GenerateDataKey", "kms:Decrypt"))
+	}
+	if needs.Metrics {
+		statements = append(statements, Allow("*", "cloudwatch:PutMetricData").When("StringEquals", "cloudwatch:namespace", "kubetier"))
+	}
+	return Document(statements...)
+}

@@ -1,0 +1,110 @@
+package controlplane
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	awsaddons "github.com/kubetier/pulumi-kubetier/internal/aws/addons"
+	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	"github.com/kubetier/pulumi-kubetier/internal/aws/policy"
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	planeresource "github.com/kubetier/pulumi-kubetier/internal/resource/controlplane"
+)
+
+// AWSSpec says which of AWS's controllers run in the cluster.
+type AWSSpec struct {
+	CloudController, Volumes bool
+	DefaultStorageClass      inputs.Value[bool]
+	Images                   inputs.Value[map[string]string]
+}
+
+// cloudSettings is a checked AWSSpec.
+type cloudSettings struct {
+	addons awsaddons.Settings
+	origin inputs.Origin
+	// clusterID is not set without the cloud controller.
+	clusterID inputs.Value[string]
+}
+
+func (s *Spec) checkAWS(r *inputs.Reader) {
+	if s.AWS.Volumes && !s.AWS.CloudController {
+		r.Fail("aws.volumes", true, "needs the cloud controller; set aws.cloudController too")
+	}
+	if !s.AWS.CloudController || s.Network == nil {
+		return
+	}
+	// Stacks in one account may give their clusters the same name. The preflight keeps the VPC and the endpoint from changing.
+	vpc := r.String("network.vpcId", s.Network.VpcID)
+	sum := sha256.Sum256([]byte(vpc.V + " " + s.host.V))
+	id := inputs.Plain(r, "name", fmt.Sprintf("%s-%x", s.ClusterName.V, sum[:4]))
+	id.Origin = inputs.From(vpc, s.host)
+
+	images := inputs.Entries(s.AWS.Images, awsaddons.CheckImage)
+	isDefault := s.AWS.DefaultStorageClass
+	s.cloud = cloudSettings{clusterID: id, origin: inputs.From(id, images, isDefault, s.KubernetesVersion), addons: awsaddons.Settings{
+		ClusterID: id.V, CloudController: true, Volumes: s.AWS.Volumes, DefaultStorageClass: isDefault.V,
+		KubernetesVersion: s.KubernetesVersion.V, Images: images.V,
+	}}
+	s.config.CloudController = true
+	// A Node takes its name and its provider ID as it registers, so turning the cloud controller on or off replaces the machines.
+	s.Settings["cloudController"] = true
+	for i := range s.nodes {
+		s.nodes[i].Tags = s.nodes[i].Tags.WithClusterTag(id)
+	}
+}
+
+// groupBuilder returns the builder for a tier's security group. The controller opens a machine to its load balancers in
+// the one group that has the cluster's tag, and fails if there are several.
+func (c *builder) groupBuilder(tier firewall.Tier) *declare.Builder {
+	if tier == firewall.ControlPlane || tier == firewall.Worker {
+		return c.WithTags(c.Tags.WithClusterTag(c.cloud.clusterID))
+	}
+	return c.Builder
+}
+
+// awsRole gives the machines the controllers' rights, unless the user brings a profile. Workers need none.
+func (c *builder) awsRole() (err error) {
+	id := c.cloud.clusterID
+	if c.out.AwsClusterID, c.out.AwsPolicy = id.AsString(id.V), id.AsString(""); !id.Set {
+		return nil
+	}
+	c.out.AwsPolicy = id.AsString(policy.ControlPlane(id.V, c.cloud.addons.Volumes))
+	if c.InstanceProfile == nil {
+		c.InstanceProfile, _, err = c.NewInstanceProfile(string(firewall.ControlPlane), c.out.AwsPolicy)
+	}
+	return err
+}
+
+// addons registers the resource that applies the controllers' manifests. It depends on the rollout, so a destroy deletes the
+// Services while the cloud controller still runs to remove their load balancers.
+func (c *builder) addons() error {
+	s, origin := c.cloud.addons, c.cloud.origin
+	objects, err := s.Objects()
+	if err != nil && !origin.Unknown {
+		return err
+	}
+	text, _ := json.Marshal(objects) // Plain values always encode.
+	sum := sha256.Sum256(text)
+	var settings awsaddons.Settings
+	var in planeresource.AddonsInputs
+	// A cluster that retainOnDelete lets outlive its stack must keep its Services.
+	return c.RetainableCustom(planeresource.AddonsToken, c.Name, provider.Bind(&in,
+		provider.Object(&in.Settings, provider.Bind(&settings,
+			provider.Bool(&settings.CloudController, pulumi.Bool(s.CloudController)),
+			provider.Bool(&settings.Volumes, pulumi.Bool(s.Volumes)),
+			provider.String(&settings.ClusterID, origin.AsString(s.ClusterID)),
+			provider.Bool(&settings.DefaultStorageClass, origin.AsBool(s.DefaultStorageClass)),
+			provider.String(&settings.KubernetesVersion, origin.AsString(s.KubernetesVersion)),
+			provider.StringMap(&settings.Images, origin.AsStringMap(s.Images)),
+		)),
+		provider.String(&in.Digest, origin.AsString(fmt.Sprintf("%x", sum[:6]))),
+		provider.String(&in.Secrets, c.preflight.Secrets),
+		provider.String(&in.Balancer, c.balancerHost),
+		provider.String(&in.Deadline, c.Deadline.AsString(c.Deadline.V)),
+	), &c.addonsResource, pulumi.DependsOn([]pulumi.Resource{&c.rollout}))
+}

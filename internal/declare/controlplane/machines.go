@@ -1,0 +1,99 @@
+package controlplane
+
+import (
+	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/declare/etcd"
+	"github.com/kubetier/pulumi-kubetier/internal/declare/talos"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	planeresource "github.com/kubetier/pulumi-kubetier/internal/resource/controlplane"
+)
+
+// machines launches each machine without a config, since that holds the CA keys and must stay out of user data.
+func (c *builder) machines() error {
+	afterPreflight := pulumi.DependsOn([]pulumi.Resource{&c.preflight})
+	for _, node := range c.nodes {
+		m, err := c.Launch(c.Builder, node, c.ClusterName.V+"-control-plane-"+node.Key, c.servers.Group, nil, afterPreflight)
+		if err != nil {
+			return err
+		}
+		c.out.Machines[node.Key] = m
+		connections, err := c.connect(node.Key, m)
+		if err != nil {
+			return err
+		}
+		if err := c.guard(node.Key, m, connections); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// guard registers the resource that keeps a machine, and its connections to the load balancer, until the machine has been retired.
+func (c *builder) guard(key string, m talos.Machine, connections []pulumi.Resource) error {
+	var in planeresource.GuardInputs
+	guard := &pulumi.CustomResourceState{}
+	c.prerequisites = append(c.prerequisites, guard)
+	return c.Custom(planeresource.GuardToken, c.Child(key), provider.Bind(&in,
+		provider.String(&in.InstanceID, m.InstanceID),
+		provider.String(&in.Key, pulumi.String(key)),
+		provider.String(&in.PrivateIP, m.PrivateIP),
+		provider.String(&in.Address, m.Address),
+		provider.Bool(&in.Stacked, pulumi.Bool(c.stacked())),
+		provider.String(&in.Balancer, c.balancerHost),
+		provider.String(&in.Secrets, c.preflight.Secrets),
+	), guard, declare.Replaceable, pulumi.DependsOn(connections), pulumi.DeletedWith(&c.preflight))
+}
+
+// rollOut hands all the machines to the one resource that configures, joins, changes and retires them.
+func (c *builder) rollOut() error {
+	machines, configs := map[string]provider.Inputs[planeresource.Machine]{}, pulumi.StringMap{}
+	for _, node := range c.nodes {
+		machines[node.Key], configs[node.Key] = machineInputs(c.out.Machines[node.Key]), c.machineConfig(node)
+	}
+	// A machine that somebody else put into the security group lacks this tag, and must not be retired.
+	ours := ec2.GetInstancesFilterArgs{Name: pulumi.String("tag:kubetier:tier"), Values: pulumi.ToStringArray([]string{string(firewall.ControlPlane)})}
+	tier, moving := c.tiers()
+	var events etcd.Ref
+	if c.EventsEtcd != nil {
+		events = *c.EventsEtcd
+	}
+	var in planeresource.MachinesInputs
+	return c.Custom(planeresource.MachinesToken, c.Name, provider.Bind(&in,
+		provider.Objects(&in.Machines, machines),
+		provider.StringMap(&in.Configs, pulumi.ToSecret(configs).(pulumi.StringMapOutput)),
+		provider.StringMap(&in.Readable, c.readable),
+		provider.String(&in.Secrets, c.preflight.Secrets),
+		provider.String(&in.KubernetesVersion, c.KubernetesVersion.AsString(c.KubernetesVersion.V)),
+		provider.Bool(&in.Stacked, pulumi.Bool(c.stacked())),
+		provider.String(&in.Balancer, c.balancerHost),
+		provider.Bool(&in.Sticky, c.Sticky.AsBool(c.Sticky.V)),
+		provider.Bool(&in.CloudController, pulumi.Bool(c.config.CloudController)),
+		provider.Bool(&in.AwaitReady, pulumi.Bool(!c.config.NoCNI)),
+		provider.Strings(&in.Running, declare.AccessAddresses(c.RunningIn(c.servers.Group, ours), c.Public)),
+		provider.String(&in.Deadline, c.Deadline.AsString(c.Deadline.V)),
+		provider.String(&in.EtcdClusterID, tier.ClusterID),
+		provider.String(&in.EventsClusterID, events.ClusterID),
+		provider.String(&in.Move, inputs.UnlessEmpty(c.move)),
+		provider.String(&in.Handover, inputs.Secret(moving.Handover)),
+	), &c.rollout, pulumi.DependsOn(c.prerequisites))
+}
+
+func machineInputs(m talos.Machine) provider.Inputs[planeresource.Machine] {
+	var in planeresource.Machine
+	return provider.Bind(&in,
+		provider.String(&in.Key, nil), // The handler takes it from the map's key.
+		provider.String(&in.InstanceID, m.InstanceID),
+		provider.String(&in.PrivateIP, m.PrivateIP),
+		provider.String(&in.Address, m.Address),
+	)
+}
+
+// afterRollout resolves to v once the machines are up to date, and stays known in a preview that changes them.
+func (c *builder) afterRollout(v pulumi.StringInput) pulumi.StringOutput {
+	return pulumi.All(v, c.rollout.URN(), c.addonsResource.URN()).ApplyT(func(all []any) string { return all[0].(string) }).(pulumi.StringOutput)
+}

@@ -1,0 +1,83 @@
+package etcd
+
+import (
+	"encoding/base64"
+	"fmt"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	etcdboot "github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+)
+
+// amazonImages is the account that publishes Amazon Linux, by its alias, which holds in every partition.
+const amazonImages = "amazon"
+
+func (t *builder) machines() error {
+	images := map[string]pulumi.StringOutput{}
+	for _, n := range t.nodes {
+		image := n.image.AsString(n.image.V)
+		if !n.image.Set {
+			pattern := "al2023-ami-2023.*-kernel-6.1-" + declare.EC2Architecture(n.Architecture())
+			if _, found := images[pattern]; !found {
+				images[pattern] = t.LookupImage(amazonImages, n.InstanceType.AsString(pattern))
+			}
+			image = images[pattern]
+		}
+		// A newer image, or a newer agent in a new release of this package, comes with the next
+		// replacement and never causes one. What the user chose is in the fingerprint.
+		instance, err := t.Instance(declare.Machine{
+			Hardware: n.Hardware, Key: n.key, Title: t.TierName.V + "-etcd-" + n.key,
+			Trigger: t.approvedFingerprint(n), Image: image, Subnet: t.Network.Subnet(n.zone, t.public()), Public: t.public(),
+			SecurityGroups: pulumi.StringArray{t.group.Group}, Profile: t.profile, UserData: t.userData(n),
+		}, pulumi.IgnoreChanges([]string{"ami", "userDataBase64"}))
+		if err != nil {
+			return err
+		}
+		t.instances[n.key] = instance
+		if err := t.guard(n.key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fingerprint covers what the user chose, and nothing that a new release of this package could change.
+func (t *builder) fingerprint(n node) pulumi.StringOutput {
+	return n.Fingerprint(map[string]any{
+		"zone": n.zone.V, "public": t.public(), "image": n.image.V, "version": t.Version.V, "sha256": n.checksum.V,
+		"quota": t.QuotaMib.V, "tuning": t.ExtraArgs.V,
+	}, n.zone, n.image, t.Version, n.checksum, t.QuotaMib, t.ExtraArgs)
+}
+
+// approvedFingerprint returns a node's fingerprint, and fails unless the preflight has accepted it in this deployment.
+// With --target on an instance alone, the engine would otherwise terminate the old machine without asking its guard.
+func (t *builder) approvedFingerprint(n node) pulumi.StringOutput {
+	return pulumi.All(t.preflight.TierID, t.preflight.Specs, t.fingerprint(n)).ApplyT(func(v []any) (string, error) {
+		if v[1].(map[string]string)[n.key] != v[2] {
+			return "", fmt.Errorf("etcd node %q has changed, but this deployment leaves out the tier's safety checks; "+
+				"run it without --target and --exclude, or target the whole tier", n.key)
+		}
+		return fmt.Sprintf("%s-%s", v[0], v[2]), nil
+	}).(pulumi.StringOutput)
+}
+
+func (t *builder) userData(n node) pulumi.StringOutput {
+	origin := inputs.From(n.checksum, t.QuotaMib, t.ExtraArgs)
+	return pulumi.All(t.preflight.TierID, origin.AsBool(true)).ApplyT(func(v []any) (string, error) {
+		data, err := etcdboot.UserData(t.boot(n, v[0].(string)))
+		return base64.StdEncoding.EncodeToString(data), err
+	}).(pulumi.StringOutput)
+}
+
+func (s *Spec) boot(n node, tierID string) etcdboot.Boot {
+	return etcdboot.Boot{
+		Key: n.key, Parameters: etcdboot.ParameterPath(tierID), Version: s.Version.V, Architecture: n.Architecture(),
+		SHA256: n.checksum.V, Flags: etcdboot.Flags(s.Version.V, s.QuotaMib.V, s.ExtraArgs.V),
+	}
+}
+
+func (t *builder) machineName(key string) pulumi.StringOutput {
+	return t.instances[key].ID().ApplyT(func(id pulumi.ID) string { return etcdboot.MachineName(key, string(id)) }).(pulumi.StringOutput)
+}

@@ -1,0 +1,78 @@
+package etcd
+
+import (
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
+)
+
+// runPreflight registers the resource that refuses an unsafe change. Every machine depends on it.
+func (t *builder) runPreflight() error {
+	t.running = t.RunningIn(t.group.Group)
+	specs := pulumi.StringMap{}
+	for _, n := range t.nodes {
+		specs[n.key] = t.fingerprint(n)
+	}
+	var balancerZones []string
+	if t.Balanced {
+		balancerZones = inputs.Keys(t.Network.Subnets)
+	}
+	var in etcdresource.PreflightInputs
+	return t.Custom(etcdresource.PreflightToken, t.Name, provider.Bind(&in,
+		provider.String(&in.Version, t.Version.AsString(t.Version.V)),
+		provider.StringMap(&in.Specs, specs),
+		provider.String(&in.Access, pulumi.String(t.Access)),
+		provider.Strings(&in.BalancerZones, pulumi.ToStringArray(balancerZones)),
+		provider.String(&in.VpcID, t.Network.VpcID),
+		provider.String(&in.Cidr, t.Network.Cidr),
+		provider.String(&in.RestoreFrom, t.RestoreFrom.AsString(t.RestoreFrom.V)),
+		provider.String(&in.Move, inputs.UnlessEmpty(t.Move)),
+		provider.Object(&in.Credentials, t.pki.credentials()),
+		provider.Strings(&in.Running, declare.AccessAddresses(t.running, t.public())),
+		provider.Strings(&in.RunningIDs, t.running.Ids()),
+		provider.Strings(&in.StoppedIDs, t.InstancesIn(t.group.Group, []string{"stopping", "stopped"}).Ids()),
+		provider.String(&in.Deadline, t.Deadline.AsString(t.Deadline.V)),
+		provider.String(&in.Spread, t.RetrySpread.AsString(t.RetrySpread.V)),
+	), &t.preflight, pulumi.DependsOn(t.rules))
+}
+
+// guard registers the resource that keeps a machine from being terminated while it votes.
+func (t *builder) guard(key string) error {
+	var in etcdresource.GuardInputs
+	guard := &pulumi.CustomResourceState{}
+	t.prerequisites = append(t.prerequisites, guard)
+	return t.Custom(etcdresource.GuardToken, t.Child(key), provider.Bind(&in,
+		provider.String(&in.Machine, t.machineName(key)),
+		provider.String(&in.Address, declare.AccessAddress(t.instances[key], t.public())),
+		provider.String(&in.TierID, t.preflight.TierID),
+		provider.Object(&in.Credentials, t.pki.credentials()),
+	), guard, declare.Replaceable, pulumi.DeletedWith(&t.preflight))
+}
+
+// reconcileMembership registers the resource that makes the wanted machines, and no others, etcd's voters.
+func (t *builder) reconcileMembership() error {
+	return t.Custom(etcdresource.MembershipToken, t.Name, t.membershipInputs(), &t.membership, pulumi.DependsOn(t.prerequisites))
+}
+
+func (t *builder) membershipInputs() provider.Inputs[etcdresource.MembershipInputs] {
+	var in etcdresource.MembershipInputs
+	return provider.Bind(&in,
+		provider.Objects(&in.Machines, t.wanted),
+		provider.String(&in.RestoreFrom, t.RestoreFrom.AsString(t.RestoreFrom.V)),
+		provider.String(&in.Move, inputs.UnlessEmpty(t.Move)),
+		provider.String(&in.TierID, t.preflight.TierID),
+		provider.Object(&in.Credentials, t.pki.credentials()),
+		provider.Strings(&in.Running, declare.AccessAddresses(t.running, t.public())),
+		provider.Strings(&in.RunningIDs, t.running.Ids()),
+		provider.String(&in.Deadline, t.Deadline.AsString(t.Deadline.V)),
+		provider.String(&in.Spread, t.RetrySpread.AsString(t.RetrySpread.V)),
+		provider.Int(&in.QuotaMib, t.QuotaMib.AsInt(t.QuotaMib.V)),
+		provider.Bool(&in.Backups, pulumi.Bool(t.Backups.Enabled)),
+		provider.Bool(&in.SnapshotOptional, t.Backups.ProceedOnFailure.AsBool(t.Backups.ProceedOnFailure.V)),
+		provider.String(&in.Bucket, t.bucket),
+		provider.String(&in.Prefix, t.prefix),
+	)
+}

@@ -1,0 +1,178 @@
+package etcd
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/compat"
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	etcdboot "github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/names"
+)
+
+// Spec holds an EtcdTier's arguments.
+type Spec struct {
+	TierName                inputs.Value[string]
+	Network                 *declare.Network
+	Access                  string
+	Balanced                bool
+	AdminCidrs, ClientCidrs inputs.Value[[]string]
+	MonitoringGroup         inputs.Value[string]
+
+	// Group holds what the nodes inherit. It has no zone.
+	Group NodeSpec
+	// Nodes is nil if the user left it out.
+	Nodes map[string]NodeSpec
+
+	Version, ArchiveURL                      inputs.Value[string]
+	Checksums, ExtraArgs                     inputs.Value[map[string]string]
+	QuotaMib, DefragmentMib, CertificateDays inputs.Value[int]
+	Deadline, RetrySpread                    inputs.Value[string]
+
+	Backups     BackupSpec
+	RestoreFrom inputs.Value[string]
+	Move        string
+	ClientCA    *SuppliedCA
+	Alarms      *AlarmSpec
+
+	// Check fills in the rest.
+	domain        inputs.Value[string]
+	restoreSource reconcile.Source
+	tags          declare.Tags
+	nodes         []node
+}
+
+// NodeSpec holds the arguments of one member's machine.
+type NodeSpec struct {
+	declare.HardwareSpec
+	Zone, Image inputs.Value[string]
+}
+
+// node is a checked NodeSpec, with what it inherits filled in.
+type node struct {
+	declare.Hardware
+	key                   string
+	zone, image, checksum inputs.Value[string]
+}
+
+// Check records the mistakes in r, and brings the values into their normal form.
+func (s *Spec) Check(r *inputs.Reader, catalog *declare.Catalog) {
+	s.Network = s.Network.Normalized(r, "network")
+	s.Network.CheckRange(r)
+	s.TierName = s.TierName.Check(names.Label)
+	s.domain = s.Network.CheckDomain(r)
+	s.Version = s.Version.Check(names.Version).Check(func(v string) (string, error) { return v, compat.CheckEtcdVersion(v) })
+	s.ArchiveURL = s.ArchiveURL.Check(downloadURL).Default(etcdboot.DefaultArchiveURL)
+	s.Deadline, s.RetrySpread = s.Deadline.Check(names.Duration), s.RetrySpread.Check(names.Duration)
+	s.checkClients()
+	s.QuotaMib = s.QuotaMib.Check(inputs.Between(1, 64<<10))
+	s.DefragmentMib = s.DefragmentMib.Check(inputs.Between(0, 64<<10))
+	s.CertificateDays = s.CertificateDays.Check(inputs.Between(1, 3650))
+	s.Backups.check()
+	s.checkRestore()
+	s.checkRepeatedRanges()
+	s.checkMove()
+	s.ClientCA.check(r)
+	s.checkExtraArgs()
+	s.checkNodes(r, catalog)
+	if _, err := etcdboot.UserData(s.boot(node{key: strings.Repeat("k", names.MaxLabel)}, "tierid00")); err != nil {
+		s.ExtraArgs.Fail("%v", err)
+	}
+}
+
+func (s *Spec) public() bool { return s.Access != "private" }
+
+func (s *Spec) checkClients() {
+	s.MonitoringGroup = s.MonitoringGroup.Check(names.ID("sg"))
+	s.AdminCidrs = declare.CheckCIDRs(s.AdminCidrs, notEveryone)
+	s.ClientCidrs = declare.CheckCIDRs(s.ClientCidrs, notEveryone)
+}
+
+func (s *Spec) checkRepeatedRanges() {
+	s.ClientCidrs = inputs.Each(s.ClientCidrs, func(cidr string) (string, error) {
+		if slices.Contains(s.AdminCidrs.V, cidr) {
+			return "", errors.New("is in adminCidrs too, and AWS refuses a rule twice; take it out here")
+		}
+		return cidr, nil
+	})
+}
+
+// notEveryone refuses a range so wide that it covers all or much of the internet.
+func notEveryone(cidr string) (string, error) {
+	if names.Internet(cidr) {
+		return "", errors.New("opens etcd to the internet; give only the ranges that you work from")
+	}
+	return cidr, nil
+}
+
+func (s *Spec) checkMove() {
+	if s.Move != "" {
+		s.Version = s.Version.Check(func(v string) (string, error) { return v, compat.CheckEtcdMove(v) })
+	}
+}
+
+func (s *Spec) checkExtraArgs() {
+	s.ExtraArgs = inputs.Trimmed(s.ExtraArgs, func(name string) string { return strings.TrimLeft(strings.TrimSpace(name), "-") })
+	if !s.Version.Known() {
+		return
+	}
+	s.ExtraArgs = inputs.Entries(s.ExtraArgs, func(name, value string) error { return etcdboot.CheckFlag(s.Version.V, name, value) }).
+		Check(func(flags map[string]string) (map[string]string, error) { return flags, etcdboot.CheckTiming(flags) })
+}
+
+func (s *Spec) checkNodes(r *inputs.Reader, catalog *declare.Catalog) {
+	own := declare.Tags{}.With("kubetier:cluster", s.TierName.V, s.TierName).With("kubetier:tier", "etcd")
+	group := s.Group.Check(r, declare.Hardware{Tags: own})
+	s.tags = group.Tags
+	s.tags.CheckForRole(r)
+	image := s.Group.Image.Check(names.ID("ami"))
+	s.Checksums = inputs.Entries(s.Checksums, checksumEntry)
+	for _, key := range inputs.Keys(s.Nodes) {
+		given := s.Nodes[key]
+		inputs.Plain(r, "nodes."+key, key).Check(names.Label)
+		n := node{
+			key:      key,
+			Hardware: given.Check(r, group),
+			zone:     s.Network.CheckZone(given.Zone, s.public()),
+			image:    given.Image.Check(names.ID("ami")).Or(image),
+		}
+		catalog.CheckImage(r, n.image, n.InstanceType)
+		n.checksum = s.checksum(r, n)
+		// The disk can hold four copies at once: the database, a snapshot of it, a restored one, and the data that a restore set aside.
+		if need := 4*s.QuotaMib.V/1024 + 2; s.QuotaMib.Known() && n.Size.Known() && n.Size.V < need {
+			n.Size.Fail("is too small for a quota of %d MiB; use at least %d", s.QuotaMib.V, need)
+		}
+		s.nodes = append(s.nodes, n)
+	}
+	if s.Nodes != nil {
+		s.checkFaultTolerance(r)
+	}
+}
+
+// checkFaultTolerance checks the number of members and their spread over zones.
+func (s *Spec) checkFaultTolerance(r *inputs.Reader) {
+	size := len(s.nodes)
+	if size == 0 || size > 7 {
+		r.Fail("nodes", nil, "has %d members; give 1, 3, 5 or 7", size)
+		return
+	}
+	if size%2 == 0 {
+		r.Warn("nodes", "%d members survive no more failures than %d; use an odd number", size, size-1)
+	}
+	perZone := map[string]int{}
+	for _, n := range s.nodes {
+		if n.zone.Known() {
+			perZone[n.zone.V]++
+		}
+	}
+	for _, zone := range slices.Sorted(maps.Keys(perZone)) {
+		if size > 1 && s.Network != nil && len(s.Network.Subnets) > 1 && size-perZone[zone] < quorum.Majority(size) {
+			r.Warn("nodes", "%d of %d members are in %s, so losing that zone loses the quorum; spread them over three zones", perZone[zone], size, zone)
+		}
+	}
+}

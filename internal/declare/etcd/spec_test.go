@@ -1,0 +1,46 @@
+package etcd
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+)
+
+func TestAFragileTierGetsAWarning(t *testing.T) {
+	for zones, want := range map[string]string{
+		"a": "", "a b c": "", "a a b b c": "", "a b c a": "4 members survive no more failures than 3", "a a b": "2 of 3 members are in a",
+	} {
+		r := inputs.NewReader(nil, "")
+		s := Spec{Network: &declare.Network{Subnets: map[string]declare.ZoneSubnets{"a": {}, "b": {}, "c": {}}}}
+		for zone := range strings.FieldsSeq(zones) {
+			s.nodes = append(s.nodes, node{zone: inputs.Plain(r, "zone", zone)})
+		}
+		s.checkFaultTolerance(r)
+		if got := strings.Join(r.Warnings, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("members in %s: got %q, want %q", zones, got, want)
+		}
+	}
+}
+
+func TestMistakesComeInAFixedOrder(t *testing.T) {
+	r := inputs.NewReader(nil, "")
+	ranges := []string{"10.0.0.0/16"}
+	s := Spec{
+		Version: inputs.Plain(r, "version", "3.5.33"), Move: "in", QuotaMib: inputs.Plain(r, "quotaMib", 0),
+		AdminCidrs: inputs.Plain(r, "adminCidrs", ranges), ClientCidrs: inputs.Plain(r, "clientCidrs", ranges),
+		Group: NodeSpec{HardwareSpec: declare.HardwareSpec{Size: r.Int("size", nil), IOPS: r.Int("iops", nil), Throughput: r.Int("throughput", nil)}},
+	}
+	s.Check(r, nil)
+	var paths []string
+	if mistakes, ok := errors.AsType[*inputs.Mistakes](r.Err()); ok {
+		for _, mistake := range mistakes.List {
+			paths = append(paths, mistake.Path)
+		}
+	}
+	if got, want := strings.Join(paths, " "), "quotaMib clientCidrs[0] version"; got != want {
+		t.Errorf("got mistakes at %q, want %q: %v", got, want, r.Err())
+	}
+}

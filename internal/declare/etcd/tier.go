@@ -1,0 +1,107 @@
+// Package etcd declares the resources of an EtcdTier.
+package etcd
+
+import (
+	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	"github.com/kubetier/pulumi-kubetier/internal/declare"
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
+)
+
+// Outputs are an EtcdTier's outputs.
+type Outputs struct {
+	Ref                                                         Ref
+	ClusterID, SecurityGroupID, DiscoveryDomain, BackupLocation pulumi.StringOutput
+	Endpoints, InternalEndpoints                                pulumi.StringArrayOutput
+	CaCert, CaExpires, ClientCert, ClientKey, ClientCertExpires pulumi.StringOutput
+	Members                                                     map[string]Member
+}
+
+// Member describes one member of the tier.
+type Member struct {
+	ID, InstanceID, PrivateIP, Address, CertificateExpires pulumi.StringOutput
+}
+
+type builder struct {
+	*declare.Builder
+	*Spec
+	out Outputs
+
+	group declare.Peer
+	rules []pulumi.Resource
+	pki   authorities
+	// running is the tier's machines as the deployment found them.
+	running   ec2.GetInstancesResultOutput
+	preflight struct {
+		pulumi.CustomResourceState
+		TierID pulumi.StringOutput    `pulumi:"tierId"`
+		Specs  pulumi.StringMapOutput `pulumi:"specs"`
+	}
+	// bucket and prefix are empty when backups are off.
+	bucket, prefix pulumi.StringOutput
+	profile        pulumi.StringOutput
+	instances      map[string]*ec2.Instance
+	// wanted holds the machines that must vote, by key.
+	wanted map[string]provider.Inputs[etcdresource.Machine]
+	// prerequisites must be in place before any member is added or removed.
+	prerequisites []pulumi.Resource
+	membership    struct {
+		pulumi.CustomResourceState
+		ClusterID pulumi.StringOutput    `pulumi:"clusterId"`
+		IDs       pulumi.StringMapOutput `pulumi:"ids"`
+	}
+}
+
+// Declare registers the resources of a checked spec.
+func Declare(b *declare.Builder, spec *Spec) (Outputs, error) {
+	t := &builder{
+		Builder: b.WithTags(spec.tags), Spec: spec, out: Outputs{Members: map[string]Member{}},
+		instances: map[string]*ec2.Instance{}, wanted: map[string]provider.Inputs[etcdresource.Machine]{},
+	}
+	err := declare.InOrder(
+		t.firewall, t.authorities, t.runPreflight, t.backupStorage, t.identity, t.machines, t.certificates,
+		t.dnsBeforeMembership, t.reconcileMembership, t.dnsAfterMembership, t.alarms, t.outputs,
+	)
+	return t.out, err
+}
+
+// clients returns the address ranges that may reach etcd.
+func (t *builder) clients() []declare.Peer {
+	peers := []declare.Peer{{Tier: firewall.Admin, CIDRs: t.AdminCidrs.AsStrings(t.AdminCidrs.V)}}
+	if t.ClientCidrs.Set {
+		peers = append(peers, declare.Peer{Tier: firewall.EtcdClient, CIDRs: t.ClientCidrs.AsStrings(t.ClientCidrs.V)})
+	}
+	return peers
+}
+
+func (t *builder) firewall() (err error) {
+	if t.group, err = t.SecurityGroup(firewall.Etcd, t.Network); err != nil {
+		return err
+	}
+	sources := append(t.clients(), t.group)
+	if t.MonitoringGroup.Set {
+		sources = append(sources, declare.Peer{Tier: firewall.Monitoring, Group: t.MonitoringGroup.AsString(t.MonitoringGroup.V)})
+	}
+	t.rules, err = t.Allow(t.group, sources...)
+	return err
+}
+
+func (t *builder) outputs() error {
+	var endpoints pulumi.StringArray
+	for _, n := range t.nodes {
+		member, instance := t.out.Members[n.key], t.instances[n.key]
+		member.ID, member.InstanceID = t.membership.IDs.MapIndex(pulumi.String(n.key)), instance.ID().ToStringOutput()
+		member.PrivateIP, member.Address = instance.PrivateIp, declare.AccessAddress(instance, t.public())
+		t.out.Members[n.key] = member
+		endpoints = append(endpoints, clientURL(member.Address))
+	}
+	t.out.Endpoints = inputs.After(endpoints.ToStringArrayOutput(), &t.membership)
+	t.out.ClusterID, t.out.SecurityGroupID = t.membership.ClusterID, t.group.Group.ToStringOutput()
+	ref, err := t.ref()
+	t.out.Ref = ref
+	return err
+}

@@ -1,0 +1,116 @@
+package declare
+
+import (
+	"maps"
+
+	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+// specTag holds a machine's fingerprint, so that a diff shows why it is replaced.
+const specTag = "kubetier:spec"
+
+// Machine is one EC2 instance.
+type Machine struct {
+	Hardware
+	Key string
+	// Title is the name that the AWS console shows.
+	Title string
+	// Trigger replaces the machine when it changes. It is made from the Fingerprint.
+	Trigger        pulumi.StringInput
+	Image          pulumi.StringInput
+	Subnet         pulumi.StringInput
+	Public         bool
+	SecurityGroups pulumi.StringArrayInput
+	Profile        pulumi.StringPtrInput
+	// UserData is in base64.
+	UserData pulumi.StringPtrInput
+}
+
+// Instance launches a machine. The AWS provider would change the type or the user data of a running
+// machine by a stop and start that no health check gates, so those changes replace it, new before old.
+func (b *Builder) Instance(m Machine, opts ...pulumi.ResourceOption) (*ec2.Instance, error) {
+	tags := m.Tags.With("kubetier:node", m.Key).Named(m.Title)
+	disk := ec2.InstanceRootBlockDeviceArgs{
+		VolumeType:          pulumi.String("gp3"),
+		VolumeSize:          m.Size.AsInt(m.Size.V),
+		Iops:                m.IOPS.AsInt(m.IOPS.V),
+		Throughput:          m.Throughput.AsInt(m.Throughput.V),
+		Encrypted:           pulumi.Bool(true),
+		DeleteOnTermination: pulumi.Bool(true),
+		Tags:                tags,
+	}
+	if m.KMSKey.Set {
+		disk.KmsKeyId = m.KMSKey.AsString(m.KMSKey.V)
+	}
+	args := &ec2.InstanceArgs{
+		Ami:                      m.Image,
+		InstanceType:             m.InstanceType.AsString(m.InstanceType.V),
+		SubnetId:                 m.Subnet,
+		AssociatePublicIpAddress: pulumi.Bool(m.Public),
+		VpcSecurityGroupIds:      m.SecurityGroups,
+		UserDataBase64:           m.UserData,
+		UserDataReplaceOnChange:  pulumi.Bool(true),
+		RootBlockDevice:          disk,
+		MetadataOptions: ec2.InstanceMetadataOptionsArgs{
+			HttpEndpoint:            pulumi.String("enabled"),
+			HttpTokens:              pulumi.String("required"),
+			HttpPutResponseHopLimit: pulumi.Int(1),
+		},
+		Tags: pulumi.All(tags, m.Trigger).ApplyT(func(v []any) map[string]string {
+			all := maps.Clone(v[0].(map[string]string))
+			all[specTag] = v[1].(string)
+			return all
+		}).(pulumi.StringMapOutput),
+	}
+	if m.Profile != nil {
+		args.IamInstanceProfile = m.Profile
+	}
+	// The trigger covers every change that the user makes in the program. ReplaceOnChanges covers an instance type that
+	// was changed by hand and then refreshed.
+	opts = append(opts, Replaceable, pulumi.ReplacementTrigger(m.Trigger), pulumi.ReplaceOnChanges([]string{"instanceType"}))
+	return ec2.NewInstance(b.Ctx, b.Child(m.Key), args, b.Options(opts...)...)
+}
+
+// AccessAddress is the address at which the computer that runs Pulumi reaches a machine.
+func AccessAddress(instance *ec2.Instance, public bool) pulumi.StringOutput {
+	if public {
+		return instance.PublicIp
+	}
+	return instance.PrivateIp
+}
+
+// RunningIn looks up the machines that run in a security group now.
+// That includes those that a failed or killed deployment left behind, which no resource knows of.
+func (b *Builder) RunningIn(group pulumi.StringInput, more ...ec2.GetInstancesFilterInput) ec2.GetInstancesResultOutput {
+	return b.InstancesIn(group, []string{"pending", "running"}, more...)
+}
+
+// InstancesIn looks up the machines in a security group that are in one of the given EC2 states.
+func (b *Builder) InstancesIn(group pulumi.StringInput, states []string, more ...ec2.GetInstancesFilterInput) ec2.GetInstancesResultOutput {
+	return ec2.GetInstancesOutput(b.Ctx, ec2.GetInstancesOutputArgs{
+		InstanceStateNames: pulumi.ToStringArray(states),
+		Filters: append(ec2.GetInstancesFilterArray{ec2.GetInstancesFilterArgs{
+			Name: pulumi.String("instance.group-id"), Values: pulumi.StringArray{group},
+		}}, more...),
+	}, pulumi.Parent(b.Self))
+}
+
+// AccessAddresses is AccessAddress for what RunningIn found.
+func AccessAddresses(found ec2.GetInstancesResultOutput, public bool) pulumi.StringArrayOutput {
+	if public {
+		return found.PublicIps()
+	}
+	return found.PrivateIps()
+}
+
+// LookupImage looks up the newest image of an owner whose name fits a pattern.
+func (b *Builder) LookupImage(owner string, name pulumi.StringInput) pulumi.StringOutput {
+	return ec2.LookupAmiOutput(b.Ctx, ec2.LookupAmiOutputArgs{
+		MostRecent: pulumi.Bool(true),
+		// A pinned release must still be found once AWS has marked its image as old.
+		IncludeDeprecated: pulumi.Bool(true),
+		Owners:            pulumi.StringArray{pulumi.String(owner)},
+		Filters:           ec2.GetAmiFilterArray{ec2.GetAmiFilterArgs{Name: pulumi.String("name"), Values: pulumi.StringArray{name}}},
+	}, pulumi.Parent(b.Self)).Id()
+}

@@ -1,0 +1,44 @@
+package boot
+
+// Settings is the parameter that all of a tier's machines read. They follow changes within a minute,
+// so nothing here replaces a machine. Machines keep the agent that they booted with: only add fields.
+type Settings struct {
+	ClientCA      string   `json:"clientCa"`
+	PeerCA        string   `json:"peerCa"`
+	ArchiveURL    string   `json:"archiveUrl"`
+	DefragmentMib int      `json:"defragmentMib"`
+	Backups       *Backups `json:"backups,omitempty"`
+	// MetricsTier, when set, is the Tier dimension of the CloudWatch metrics that the leader reports.
+	MetricsTier string `json:"metricsTier,omitempty"`
+}
+
+// Backups says where snapshots go, how often, and how many stay.
+type Backups struct {
+	Bucket  string `json:"bucket"`
+	Prefix  string `json:"prefix"`
+	Seconds int    `json:"seconds"`
+	Recent  int    `json:"recent"`
+	Hourly  int    `json:"hourly"`
+	Daily   int    `json:"daily"`
+}
+
+// Certificates is the parameter of one node.
+type Certificates struct {
+	// Machine is the MachineName of the one machine that they are for.
+	Machine string `json:"machine"`
+	Key     string `json:"key"`
+	Server  string `json:"server"`
+	Peer    string `json:"peer"`
+}
+
+// ParameterPath is the folder of a tier's parameters.
+func ParameterPath(tierID string) string { return "/kubetier/" + tierID }
+
+// SettingsParameter names the parameter that holds Settings.
+func SettingsParameter(tierID string) string { return ParameterPath(tierID) + "/settings" }
+
+// NodeParameter names the parameter that holds a node's Certificates.
+func NodeParameter(tierID, key string) string { return ParameterPath(tierID) + "/nodes/" + key }
+
+// MachineName is the name of a machine and of its member, as the agent forms it.
+func MachineName(key, instanceID string) string { return key + "-" + instanceID }

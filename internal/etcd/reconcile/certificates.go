@@ -1,0 +1,34 @@
+package reconcile
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// Fingerprint identifies a certificate in DER.
+func Fingerprint(der []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(der)) }
+
+// renewCertificates has each wanted machine with an outdated certificate fetch the new one, which its agent would
+// otherwise do only once a minute. It returns a retry.NotYet until all that answer use the new ones.
+func (r *reconciler) renewCertificates(ctx context.Context, o *observation) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	var pending []string
+	for _, p := range o.probes {
+		if p.wanted && p.agent != nil && Fingerprint(p.agent.Certificate.Raw) != r.spec.Machines[p.key].Certificate {
+			if err := p.order(ctx, client.Fetch, nil); err != nil {
+				return retry.Waiting("new certificates to be fetched: %w", err)
+			}
+			pending = append(pending, p.name)
+		}
+	}
+	if len(pending) > 0 {
+		return retry.Waiting("%s to use new certificates", strings.Join(pending, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// learnerCleanupTimeout bounds the removal of a learner after the deadline has passed. It outlasts an election.
+const learnerCleanupTimeout = 20 * time.Second
+
+var errNoQuorum = retry.Waiting("etcd to have a quorum")
+
+// reconciler is one attempt to bring a tier in line with its machines.
+type reconciler struct {
+	spec     Spec
+	dialer   Dialer
+	reporter Reporter
+	wait     retry.Policy
+	targets  []target
+	// chooseWanted is set only during a move. It returns the view with the machines that the move's stage wants.
+	chooseWanted func(*observation) plan.View
+
+	planner  *plan.Planner
+	refusals plan.RefusalTimer
+	// clusterID is 0 until the cluster is known to exist. From then on, a member with another ID is foreign.
+	clusterID     uint64
+	snapshotTaken bool
+	// converged is the observation that found nothing left to do. Its connections are closed.
+	converged *observation
+}
+
+func newReconciler(t Tier, clusterID uint64) *reconciler {
+	grace := plan.Grace(t.Spec.Deadline)
+	r := &reconciler{
+		spec: t.Spec, dialer: t.Dialer, reporter: t.Reporter, clusterID: clusterID,
+		wait:    retry.Policy{Deadline: t.Spec.Deadline, Spread: t.Spec.Spread, Status: t.Reporter.Status},
+		planner: plan.NewPlanner(grace), refusals: plan.RefusalTimer{Grace: grace},
+	}
+	for _, key := range slices.Sorted(maps.Keys(t.Spec.Machines)) {
+		m := t.Spec.Machines[key]
+		r.targets = append(r.targets, target{address: m.Address, name: boot.MachineName(key, m.InstanceID), key: key, privateIP: m.PrivateIP})
+	}
+	r.targets = append(r.targets, targetsAt(t.Spec.Running)...)
+	return r
+}
+
+// converge takes the planner's steps until it is done. Each new set of voters is progress, and starts a new deadline.
+func (r *reconciler) converge(ctx context.Context) error {
+	seen := map[string]bool{}
+	for done := false; !done; {
+		err := r.until(ctx, r.wait, func(o *observation) (err error) {
+			if voters := voterNames(o.View); !seen[voters] {
+				seen[voters] = true
+				return nil
+			}
+			done, err = r.step(ctx, o)
+			return err
+		})
+		if errors.Is(err, retry.ErrDeadline) {
+			return fmt.Errorf("%w. %s", err, r.giveUp(ctx))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step plans one step and takes it. Unless it is done, it returns a retry.NotYet or the reason why it must stop.
+func (r *reconciler) step(ctx context.Context, o *observation) (done bool, err error) {
+	if err := r.renewCertificates(ctx, o); err != nil {
+		return false, err
+	}
+	step := r.planner.Next(o.View, time.Now())
+	var refusal string
+	switch {
+	case step.InRemovalGrace():
+		// The cluster is still in trouble, so the refusal timer is not reset.
+		return false, retry.Waiting("%s", step.Reason)
+	case step.Action == plan.Refuse:
+		refusal = step.Reason
+	case step.Action == plan.Done:
+		refusal = r.ensureWritable(ctx, o)
+	case step.SnapshotFirst:
+		if err := r.snapshotOnce(ctx, o, beforeChange); err != nil {
+			refusal = err.Error()
+		}
+	}
+	if err := refuseIfLasting(&r.refusals, refusal); err != nil {
+		return false, err
+	}
+	if step.Action == plan.Wait {
+		return false, retry.Waiting("%s", step.Reason)
+	}
+	if step.Changes() {
+		return false, take(ctx, o, step)
+	}
+	r.reporter.Status("every member votes: " + voterNames(o.View))
+	r.converged = o
+	return true, nil
+}
+
+// observe probes the tier's machines. It changes nothing, neither there nor in r. The caller closes the result.
+func (r *reconciler) observe(ctx context.Context) *observation {
+	o := observe(ctx, r.dialer, r.clusterID, r.targets)
+	if r.chooseWanted != nil {
+		// RunningIDs leaves out control-plane machines, so during a move no machine counts as off.
+		o.View = r.chooseWanted(o)
+		return o
+	}
+	for i, m := range o.Members {
+		o.Members[i].MachineOff = !slices.Contains(r.spec.RunningIDs, instanceIDOf(m.Machine))
+	}
+	return o
+}
+
+// pinClusterID records the ID of the first cluster that is observed with a quorum.
+// After that no second cluster can be founded, and none can be mistaken for this one.
+func (r *reconciler) pinClusterID(o *observation) {
+	if r.clusterID == 0 && o.HasQuorum() {
+		r.clusterID = o.clusterID
+	}
+}
+
+// round is one turn of every loop: it observes the tier, pins the cluster ID, and acts on the observation.
+func (r *reconciler) round(ctx context.Context, act func(*observation) error) error {
+	o := r.observe(ctx)
+	defer o.close()
+	r.pinClusterID(o)
+	return act(o)
+}
+
+// until runs rounds for as long as act returns a retry.NotYet.
+func (r *reconciler) until(ctx context.Context, wait retry.Policy, act func(*observation) error) error {
+	return wait.Until(ctx, func() error { return r.round(ctx, act) })
+}
+
+// refuseIfLasting takes the current reason to refuse, or "" if there is none.
+// It returns the reason as a retry.NotYet at first, and as a plain error once the timer says that it is final.
+func refuseIfLasting(timer *plan.RefusalTimer, reason string) error {
+	if reason == "" {
+		timer.Reset()
+		return nil
+	}
+	if timer.Record(time.Now()) {
+		return errors.New(reason)
+	}
+	// The status line shows only the first sentence. The error at a deadline also has the advice that follows it.
+	problem, _, _ := strings.Cut(reason, ". ")
+	return retry.After("waiting for this to pass: "+problem, "this to pass: %s", reason)
+}
+
+// giveUp runs once the deadline has passed. It removes any learner that was never promoted, and returns the sentences
+// that tell the user how the cluster was left.
+func (r *reconciler) giveUp(ctx context.Context) string {
+	var learner, voters, outcome string
+	err := r.until(ctx, retry.Policy{Deadline: learnerCleanupTimeout, Spread: r.spec.Spread}, func(o *observation) error {
+		voters = cmp.Or(voterNames(o.View), voters)
+		for _, m := range o.Learners() {
+			learner = m.Machine
+			if err := removeMember(ctx, o, m); err != nil {
+				return retry.Waiting("etcd to let it go: %w", err)
+			}
+		}
+		if r.clusterID != 0 && !o.HasQuorum() {
+			return errNoQuorum
+		}
+		return nil
+	})
+	if learner != "" && err != nil {
+		outcome = fmt.Sprintf("The learner %s could not be removed (%v). ", learner, err)
+	} else if learner != "" {
+		outcome = fmt.Sprintf("The learner %s was removed. ", learner)
+	}
+	if voters != "" {
+		outcome += "The voters are " + voters + ". "
+	}
+	return outcome + "Mend the cause, or raise deadline, and run `pulumi up` again"
+}
+
+func voterNames(v plan.View) string {
+	var names []string
+	for _, m := range v.Voters() {
+		names = append(names, m.Machine)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,189 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+const (
+	probeTimeout = 3 * time.Second
+	// settleSeconds is the uptime at which a member is settled. etcd counts a member once it has been connected for 5 s,
+	// and starting and connecting take about another.
+	settleSeconds = 6
+	// confirmTimeout outlasts an election, and leaves time for another observation after one that timed out.
+	confirmTimeout = 5 * time.Second
+)
+
+// target is an address to probe, with what is expected there.
+type target struct {
+	address string
+	// name, key and privateIP are set for a wanted machine.
+	name, key, privateIP string
+	// optional targets are left out of the view unless they answer.
+	optional bool
+	// stackedDialer is set for a control-plane machine, which has a CA of its own and no agent.
+	stackedDialer Dialer
+}
+
+// targetsAt returns targets for machines of which only the address is known.
+func targetsAt(addresses []string) []target {
+	targets := make([]target, len(addresses))
+	for i, address := range slices.Sorted(slices.Values(addresses)) {
+		targets[i] = target{address: address}
+	}
+	return targets
+}
+
+func optionalTargetsAt(addresses []string) []target {
+	targets := targetsAt(addresses)
+	for i := range targets {
+		targets[i].optional = true
+	}
+	return targets
+}
+
+// probe is what one target answered. agent and etcd are nil if they did not answer.
+type probe struct {
+	target
+	wanted bool
+	agent  *client.Agent
+	etcd   *client.Member
+	// agentErr says why agent is nil.
+	agentErr error
+}
+
+// observation is what all targets answered at one time, and the planner's view of that.
+type observation struct {
+	plan.View
+	probes []*probe
+	// clusterID is the one on record, or else the one that was found, or else 0.
+	clusterID uint64
+	// list is etcd's member list, in the order of View.Members.
+	list []*pb.Member
+}
+
+// observe probes all targets at once, and changes nothing. Of several targets with one address, the first counts.
+// The caller closes the result.
+func observe(ctx context.Context, dialer Dialer, clusterID uint64, targets []target) *observation {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	o := &observation{clusterID: clusterID}
+	var group sync.WaitGroup
+	for _, t := range targets {
+		if t.address == "" || slices.ContainsFunc(o.probes, func(p *probe) bool { return p.address == t.address }) {
+			continue
+		}
+		p := &probe{target: t, wanted: t.name != ""}
+		o.probes = append(o.probes, p)
+		if t.stackedDialer != nil {
+			p.agentErr = errors.New("it is not a machine of the tier")
+			group.Go(func() { p.etcd, _ = t.stackedDialer.Member(ctx, p.address) }) // Many such machines run no member.
+			continue
+		}
+		group.Go(func() { p.agent, p.agentErr = dialer.Agent(ctx, p.address) })
+		group.Go(func() { p.etcd, _ = dialer.Member(ctx, p.address) }) // The agent's answer says why etcd gives none.
+	}
+	group.Wait()
+	o.buildView()
+	return o
+}
+
+// confirmTrouble is for a decision that rests on a single observation. While the observation shows trouble, which may
+// be no more than an election or a slow answer, it observes again for a few seconds. It returns the last observation,
+// which the caller closes.
+func confirmTrouble(ctx context.Context, observe func() *observation, troubled func(*observation) bool) *observation {
+	o := &observation{}
+	// The deadline is not an error here: the caller gets the observation that still shows the trouble.
+	_ = retry.Policy{Deadline: confirmTimeout, Spread: time.Second}.Until(ctx, func() error {
+		o.close()
+		if o = observe(); troubled(o) {
+			return retry.Waiting("trouble to pass")
+		}
+		return nil
+	})
+	return o
+}
+
+func (o *observation) close() {
+	for _, p := range o.probes {
+		if p.etcd != nil {
+			_ = p.etcd.Close() // No request is pending on it.
+		}
+	}
+}
+
+// inCluster reports whether the probe reached a member of the tier's cluster.
+func (o *observation) inCluster(p *probe) bool {
+	return p.etcd != nil && p.etcd.Status.Header.ClusterId == o.clusterID
+}
+
+// healthy returns the probes of the cluster's healthy members, the longest running first.
+func (o *observation) healthy() []*probe {
+	healthy := slices.DeleteFunc(slices.Clone(o.probes), func(p *probe) bool { return !o.inCluster(p) || !p.etcd.Healthy })
+	slices.SortStableFunc(healthy, func(a, b *probe) int { return int(1000 * (b.uptime() - a.uptime())) })
+	return healthy
+}
+
+// byName returns the probe of a machine, or nil.
+func (o *observation) byName(name string) *probe {
+	return o.find(func(p *probe) bool { return p.name == name })
+}
+
+// byID returns the probe that reached a member, or nil.
+func (o *observation) byID(id uint64) *probe {
+	return o.find(func(p *probe) bool { return o.inCluster(p) && p.etcd.Status.Header.MemberId == id })
+}
+
+func (o *observation) find(match func(*probe) bool) *probe {
+	if i := slices.IndexFunc(o.probes, match); i >= 0 {
+		return o.probes[i]
+	}
+	return nil
+}
+
+// memberAt returns the member that has a private address.
+func (o *observation) memberAt(privateIP string) (member plan.Member, found bool) {
+	for i, entry := range o.list {
+		if slices.Contains(entry.PeerURLs, peerURL(privateIP)) {
+			return o.Members[i], true
+		}
+	}
+	return plan.Member{}, false
+}
+
+// uptime returns how many seconds etcd has been running. Without an agent to ask, the member is taken to be settled.
+// If it is not, etcd itself refuses a change that depends on it.
+func (p *probe) uptime() float64 {
+	if p.agent == nil {
+		return settleSeconds
+	}
+	return p.agent.Uptime
+}
+
+// lacksCertificates reports whether the machine has never had certificates, and so has never been a member.
+func (p *probe) lacksCertificates() bool { return errors.Is(p.agentErr, client.ErrNoCertificates) }
+
+// agentSilent reports whether the machine's agent gave no answer at all.
+func (p *probe) agentSilent() bool { return p.agent == nil && !p.lacksCertificates() }
+
+func (p *probe) certificateExpired() bool {
+	return p.agent != nil && time.Now().After(p.agent.Certificate.NotAfter)
+}
+
+// order gives an order to the machine's agent, if that answered the probe.
+func (p *probe) order(ctx context.Context, verb client.Verb, order client.Order) error {
+	if p.agent == nil {
+		return p.agentErr
+	}
+	_, err := p.agent.Do(ctx, verb, order)
+	return err
+}

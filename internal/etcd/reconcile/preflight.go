@@ -1,0 +1,111 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/compat"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+)
+
+// Preflight checks a change to a live tier before any machine is launched or replaced. It only observes.
+type Preflight struct {
+	Dialer   Dialer
+	Reporter Reporter
+	// Specs and OldSpecs hold each node's fingerprint by key, after and before the change.
+	// A node whose fingerprint changes gets a new machine.
+	Specs, OldSpecs map[string]string
+	// StoppedIDs holds the instance IDs of the tier's stopped machines.
+	StoppedIDs []string
+
+	// The other fields are as in Spec.
+	Running, RunningIDs []string
+	RestoreFrom, Move   string
+	Deadline, Spread    time.Duration
+}
+
+// Check returns the reason why the change must be refused, if one lasts.
+func (f Preflight) Check(ctx context.Context) error {
+	refusals := plan.RefusalTimer{Grace: plan.Grace(f.Deadline)}
+	var reason string
+	return retry.Policy{Deadline: f.Deadline, Spread: f.Spread, Status: f.Reporter.Status}.Until(ctx, func() error {
+		o := f.observe(ctx)
+		defer o.close()
+		// When no member answers any more, that does not show that the last reason has passed.
+		if current := f.refusal(o); current != "" || len(o.Members) > 0 {
+			reason = current
+		}
+		return refuseIfLasting(&refusals, reason)
+	})
+}
+
+// RefusesWithoutQuorum reports whether the tier has lost its quorum, and Check would refuse.
+func (f Preflight) RefusesWithoutQuorum(ctx context.Context) bool {
+	o := f.observe(ctx)
+	defer o.close()
+	return !o.HasQuorum() && f.refusal(o) != ""
+}
+
+// OldestVersion returns the etcd version of the oldest healthy member. It returns "" if no machine holds data,
+// and the fallback if it cannot tell.
+func (f Preflight) OldestVersion(ctx context.Context, fallback string) string {
+	o := f.observe(ctx)
+	defer o.close()
+	var versions []string
+	for _, p := range o.healthy() {
+		versions = append(versions, p.etcd.Status.Version)
+	}
+	if oldest := compat.OldestEtcdVersion(versions); oldest != "" {
+		return oldest
+	}
+	if len(o.Machines) > 0 && !slices.ContainsFunc(o.Machines, plan.Machine.MayHaveData) {
+		return ""
+	}
+	return fallback
+}
+
+func (f Preflight) observe(ctx context.Context) *observation {
+	return confirmTrouble(ctx,
+		func() *observation { return observe(ctx, f.Dialer, 0, targetsAt(f.Running)) },
+		func(o *observation) bool {
+			return !o.HasQuorum() && slices.ContainsFunc(o.Machines, plan.Machine.MayHaveData)
+		})
+}
+
+// refusal returns the reason to refuse the change, or "". It also returns "" when it cannot tell,
+// which is safe because Tier.Apply asks the planner again before every step.
+func (f Preflight) refusal(o *observation) string {
+	// The AWS provider replaces a stopped machine that had a public address, and deletes its disk with it.
+	// A move is exempt, because the quorum may then be on stacked members, and no restore can follow.
+	if len(f.StoppedIDs) > 0 && !o.HasQuorum() && f.Move == "" {
+		return fmt.Sprintf("quorum is lost, and the newest data may be on machines that are stopped: %s. "+
+			"Start them, or terminate those whose data you can do without, and run `pulumi up --refresh`", strings.Join(f.StoppedIDs, ", "))
+	}
+	if slices.ContainsFunc(o.probes, (*probe).certificateExpired) {
+		// New certificates are made only for the wanted machines, so those that are being replaced would never get any.
+		if maps.Equal(f.Specs, f.OldSpecs) || o.HasQuorum() {
+			return ""
+		}
+		return "the members' certificates have expired. Undo the edit and run `pulumi up`, which renews them; then make it again"
+	}
+	restoring := f.RestoreFrom != "" && o.restoredBy(f.RestoreFrom) == nil
+	if len(o.Members) == 0 || restoring || f.Move != "" && o.HasStackedMembers() {
+		return ""
+	}
+	if step := plan.Next(o.Forecast(slices.Collect(maps.Keys(f.Specs)), f.keepsMachine)); step.Action == plan.Refuse {
+		return step.Reason
+	}
+	return ""
+}
+
+// keepsMachine reports whether the change leaves a member's machine in place.
+func (f Preflight) keepsMachine(m plan.Member) bool {
+	key := keyOf(m.Machine)
+	spec, wanted := f.Specs[key]
+	return wanted && spec == f.OldSpecs[key] && slices.Contains(f.RunningIDs, instanceIDOf(m.Machine))
+}

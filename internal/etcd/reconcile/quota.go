@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ensureWritable clears the NOSPACE alarm of a database that has room again, and proves that a write commits.
+// It returns a reason to refuse, or "".
+func (r *reconciler) ensureWritable(ctx context.Context, o *observation) string {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	member := o.healthy()[0].etcd
+	if o.hasSpaceAlarm() {
+		if !o.fitsQuota(r.spec.QuotaMib) {
+			return fmt.Sprintf("the database has reached its quota of %d MiB, and refuses writes. Raise quotaMib and run `pulumi up`", r.spec.QuotaMib)
+		}
+		if err := member.DisarmNoSpace(ctx); err != nil {
+			return fmt.Sprintf("the space alarm could not be lifted: %v. Run `pulumi up` again", err)
+		}
+	}
+	if err := member.CheckWrite(ctx); err != nil {
+		return fmt.Sprintf("every member votes, but a write fails: %v. See `etcdctl alarm list`", err)
+	}
+	return ""
+}
+
+func (o *observation) hasSpaceAlarm() bool {
+	return slices.ContainsFunc(o.healthy(), func(p *probe) bool {
+		return strings.Contains(strings.Join(p.etcd.Status.Errors, " "), "NOSPACE")
+	})
+}
+
+// fitsQuota reports whether the database of every healthy member takes at most nine tenths of a quota.
+func (o *observation) fitsQuota(quotaMib int) bool {
+	return !slices.ContainsFunc(o.healthy(), func(p *probe) bool { return p.etcd.Status.DbSize > int64(quotaMib)<<20/10*9 })
+}

@@ -1,0 +1,134 @@
+// Package reconcile brings the members of an etcd cluster in line with a tier's machines. Its loop observes the
+// machines, asks package plan for one step, takes that step, and repeats. It knows nothing of Pulumi, and does all of
+// its I/O through the interfaces in clients.go.
+//
+// There are four ways in:
+//
+//   - Tier.Apply runs the loop (converge.go), after a restore if one is asked for. Tier.Inspect only observes.
+//   - Preflight checks a change before any machine is launched.
+//   - AwaitRemoval checks that a machine may be terminated.
+//   - Mover runs the loop while the cluster moves between a tier and control-plane machines.
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Machine is a wanted machine.
+type Machine struct {
+	InstanceID string
+	PrivateIP  string
+	// Address is the one to dial.
+	Address string
+	// Certificate is the Fingerprint of the peer certificate that the machine must use.
+	Certificate string
+}
+
+// Spec describes the tier that is wanted.
+type Spec struct {
+	// Machines holds the machines that must vote, by key.
+	Machines map[string]Machine
+	// Running and RunningIDs hold the addresses and instance IDs of the tier's machines, wanted or not,
+	// that were running before the change began.
+	Running, RunningIDs []string
+	// RestoreFrom is empty, or text that ParseSource accepts. Each value is restored only once.
+	RestoreFrom string
+	// Move is In, Out or empty.
+	Move     string
+	QuotaMib int
+	// Backups says that the tier takes snapshots. They are in Bucket, under Prefix.
+	Backups        bool
+	Bucket, Prefix string
+	// SnapshotOptional lets a change go on when the snapshot before it fails.
+	SnapshotOptional bool
+	// Deadline bounds each wait, and Spread is the longest pause between two observations.
+	Deadline, Spread time.Duration
+}
+
+// State is what the caller stores between runs. The zero value is that of a new tier.
+type State struct {
+	// ClusterID is the proof that the tier has been founded. Only a restore changes it.
+	ClusterID string
+	// IDs holds the member IDs by key.
+	IDs map[string]string
+	// Members holds each machine's status by name: healthy, learner, dead, missing or unknown.
+	Members map[string]string
+	// Restored lists every RestoreFrom that has been carried out.
+	Restored []string
+	// ManagedByMove says that a Mover is in charge of the members. Until that ends, Apply founds and changes nothing.
+	ManagedByMove bool
+}
+
+func (s State) needsRestore(from string) bool {
+	return from != "" && !slices.Contains(s.Restored, from)
+}
+
+// Tier is a wanted tier, and the clients that reach it.
+type Tier struct {
+	Spec     Spec
+	Dialer   Dialer
+	Reporter Reporter
+}
+
+// Apply makes the wanted machines, and no others, the cluster's voters. The caller must store the returned state even
+// when there is an error, because the cluster ID has to be on record from the moment that the cluster exists.
+// The state is nil only if the spec was refused before any machine was asked.
+func (t Tier) Apply(ctx context.Context, state State) (*State, error) {
+	if t.Spec.Move != "" && state.needsRestore(t.Spec.RestoreFrom) {
+		return nil, ErrRestoreInMove
+	}
+	r := newReconciler(t, parseID(state.ClusterID))
+	err := r.apply(ctx, &state)
+	o := r.converged
+	if o == nil {
+		o = r.observe(context.WithoutCancel(ctx))
+		defer o.close()
+		r.pinClusterID(o)
+	}
+	r.warnOfStrayMachines(o)
+	state = r.newState(o, state)
+	return &state, err
+}
+
+func (r *reconciler) apply(ctx context.Context, state *State) (err error) {
+	if from := r.spec.RestoreFrom; state.needsRestore(from) {
+		adopted, err := r.restore(ctx, state.ManagedByMove)
+		if adopted != "" && !slices.Contains(state.Restored, adopted) {
+			state.Restored = append(state.Restored, adopted)
+		}
+		if err != nil {
+			return err
+		}
+		state.Restored = append(state.Restored, from)
+	}
+	if state.ManagedByMove, err = r.managedByMove(ctx, state.ManagedByMove); err != nil {
+		return err
+	}
+	if state.ManagedByMove {
+		r.reporter.Warn("the control plane carries out the move; if it is in another stack, deploy that next. Keep this tier until it says where the data is")
+		return nil
+	}
+	return r.converge(ctx)
+}
+
+// managedByMove reports whether the members are a Mover's to change, given whether they were before. The tier must then
+// leave them alone. It cannot reach stacked members, and would remove them as dead. If it is still waiting for the
+// cluster to move in, it would found an empty one.
+func (r *reconciler) managedByMove(ctx context.Context, before bool) (managed bool, err error) {
+	if r.spec.Move == Out {
+		return true, nil
+	}
+	if !before && (r.spec.Move == "" || r.clusterID != 0) {
+		return false, nil
+	}
+	err = r.until(ctx, r.wait, func(o *observation) error {
+		if managed = !o.RunsOnTierAlone(); managed && r.spec.Move == "" {
+			return refuseIfLasting(&r.refusals, "the tier does not hold the data by itself. If that has moved out, remove the tier; "+
+				"otherwise put move back, and run `pulumi up` until it succeeds")
+		}
+		return nil
+	})
+	return managed, err
+}

@@ -1,0 +1,223 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/plugin"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
+	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+func (r Resource[In, Out]) token() string { return r.Token }
+
+// request is a Call with the stored properties that it was decoded from.
+type request[In, Out any] struct {
+	*Call[In, Out]
+	oldInputs, oldOutputs resource.PropertyMap
+	hasStatus             *atomic.Bool
+}
+
+// clearStatus empties the status line at the end of a step. Pulumi would otherwise keep showing it beside "created".
+func (r request[In, Out]) clearStatus() {
+	if r.hasStatus.Load() {
+		r.Status("")
+	}
+}
+
+func (r Resource[In, Out]) request(ctx context.Context, s *Server, urn string, news, oldInputs, oldOutputs *structpb.Struct) (request[In, Out], error) {
+	req := request[In, Out]{Call: &Call[In, Out]{URN: urn}, hasStatus: &atomic.Bool{}}
+	req.log = func(severity diag.Severity, text string, status bool) {
+		req.hasStatus.Store(status)
+		s.log(ctx, severity, urn, text, status)
+	}
+	var errs [3]error
+	req.inputs, errs[0] = decode(news, &req.In)
+	if len(oldInputs.GetFields()) > 0 {
+		req.OldIn = new(In)
+		req.oldInputs, errs[1] = decode(oldInputs, req.OldIn)
+	}
+	if len(oldOutputs.GetFields()) > 0 || req.OldIn != nil {
+		req.Old = new(Out)
+		req.oldOutputs, errs[2] = decode(oldOutputs, req.Old)
+	}
+	return req, errors.Join(errs[:]...)
+}
+
+func (r Resource[In, Out]) check(ctx context.Context, s *Server, rpc *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	response := &pulumirpc.CheckResponse{Inputs: rpc.GetNews()}
+	if r.Check == nil {
+		return response, nil
+	}
+	req, err := r.request(ctx, s, rpc.GetUrn(), rpc.GetNews(), rpc.GetOlds(), nil)
+	if err != nil {
+		return nil, err
+	}
+	// The engine sends no outputs to Check; Diff, which has them, runs the check for what exists.
+	if req.OldIn == nil {
+		if err := r.Check(ctx, req.Call); err != nil {
+			response.Failures = []*pulumirpc.CheckFailure{{Reason: err.Error()}}
+		}
+	}
+	return response, nil
+}
+
+func (r Resource[In, Out]) diff(ctx context.Context, s *Server, rpc *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	req, err := r.request(ctx, s, rpc.GetUrn(), rpc.GetNews(), rpc.GetOldInputs(), rpc.GetOlds())
+	if err != nil {
+		return nil, err
+	}
+	if r.Check != nil {
+		if err := r.Check(ctx, req.Call); err != nil {
+			return nil, err
+		}
+	}
+	olds, news := reveal(req.oldInputs), reveal(req.inputs)
+	for _, key := range tagged[In]("nodiff") {
+		delete(olds, key)
+		delete(news, key)
+	}
+	response := &pulumirpc.DiffResponse{
+		Changes: pulumirpc.DiffResponse_DIFF_NONE, HasDetailedDiff: true, DetailedDiff: map[string]*pulumirpc.PropertyDiff{},
+	}
+	if changes := olds.Diff(news); changes != nil {
+		for _, key := range changes.ChangedKeys() {
+			describe(response, key, olds, news, req.inputs[key].ContainsSecrets(), slices.Contains(tagged[In]("replace"), key))
+		}
+	}
+	if len(response.Diffs) == 0 && r.Stale != nil && !req.inputs.ContainsUnknowns() {
+		if output := r.Stale(ctx, req.Call); output != "" {
+			response.Diffs = []string{output}
+			response.DetailedDiff[output] = &pulumirpc.PropertyDiff{Kind: pulumirpc.PropertyDiff_UPDATE}
+		}
+	}
+	if len(response.Diffs) > 0 {
+		response.Changes = pulumirpc.DiffResponse_DIFF_SOME
+	}
+	return response, nil
+}
+
+// describe adds the changes under one top-level key to the response. For a secret it names only that key,
+// because the paths inside could reveal its content.
+func describe(response *pulumirpc.DiffResponse, key resource.PropertyKey, olds, news resource.PropertyMap, secret, replace bool) {
+	response.Diffs = append(response.Diffs, string(key))
+	if replace {
+		response.Replaces = append(response.Replaces, string(key))
+	}
+	one := func(m resource.PropertyMap) resource.PropertyMap {
+		if v, ok := m[key]; ok {
+			return resource.PropertyMap{key: v}
+		}
+		return nil
+	}
+	paths := plugin.NewDetailedDiffFromObjectDiff(one(olds).Diff(one(news)), true)
+	if secret || len(paths) == 0 {
+		paths = map[string]plugin.PropertyDiff{string(key): {Kind: plugin.DiffUpdate}}
+	}
+	for path, change := range paths {
+		if replace {
+			change = change.ToReplace()
+		}
+		response.DetailedDiff[path] = &pulumirpc.PropertyDiff{Kind: pulumirpc.PropertyDiff_Kind(change.Kind), InputDiff: true}
+	}
+}
+
+func (r Resource[In, Out]) apply(ctx context.Context, s *Server, rpc *pulumirpc.UpdateRequest) (*pulumirpc.UpdateResponse, error) {
+	req, err := r.request(ctx, s, rpc.GetUrn(), rpc.GetNews(), rpc.GetOldInputs(), rpc.GetOlds())
+	if err != nil {
+		return nil, err
+	}
+	if rpc.GetPreview() {
+		properties, err := marshal(r.preview(req))
+		return &pulumirpc.UpdateResponse{Properties: properties}, err
+	}
+	defer req.clearStatus()
+	out, failure := r.Apply(ctx, req.Call)
+	if out == nil && failure != nil {
+		return nil, failure
+	}
+	properties, err := r.outputs(out, req.inputs)
+	if err != nil {
+		return nil, err
+	}
+	if failure != nil {
+		return nil, rpcerror.WithDetails(rpcerror.New(codes.Unknown, failure.Error()), &pulumirpc.ErrorResourceInitFailed{
+			Id: rpc.GetId(), Properties: properties, Inputs: rpc.GetNews(), Reasons: []string{failure.Error()},
+		})
+	}
+	return &pulumirpc.UpdateResponse{Properties: properties}, nil
+}
+
+func (r Resource[In, Out]) preview(req request[In, Out]) resource.PropertyMap {
+	outputs := resource.PropertyMap{}
+	for _, key := range tagged[Out]("") {
+		outputs[key] = resource.MakeComputed(resource.NewProperty(""))
+	}
+	for _, key := range tagged[Out]("stable") {
+		if old, ok := req.oldOutputs[key]; ok && old.V != "" {
+			outputs[key] = old
+		}
+	}
+	return r.finish(outputs, req.inputs)
+}
+
+func (r Resource[In, Out]) outputs(out *Out, inputs resource.PropertyMap) (*structpb.Struct, error) {
+	if out == nil {
+		out = new(Out)
+	}
+	outputs, err := encode(out)
+	if err != nil {
+		return nil, err
+	}
+	return marshal(r.finish(outputs, inputs))
+}
+
+func (Resource[In, Out]) finish(outputs, inputs resource.PropertyMap) resource.PropertyMap {
+	for _, key := range tagged[Out]("echo") {
+		outputs[key] = inputs[key]
+	}
+	for _, key := range tagged[Out]("secret") {
+		if v, ok := outputs[key]; ok && !v.IsSecret() {
+			outputs[key] = resource.MakeSecret(v)
+		}
+	}
+	return outputs
+}
+
+func (r Resource[In, Out]) read(ctx context.Context, s *Server, rpc *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	response := &pulumirpc.ReadResponse{Id: rpc.GetId(), Properties: rpc.GetProperties(), Inputs: rpc.GetInputs()}
+	if r.Read == nil {
+		return response, nil
+	}
+	req, err := r.request(ctx, s, rpc.GetUrn(), rpc.GetInputs(), rpc.GetInputs(), rpc.GetProperties())
+	if err != nil {
+		return nil, err
+	}
+	out, err := r.Read(ctx, req.Call)
+	if err != nil {
+		return nil, err
+	}
+	// An output tagged "echo" keeps its stored value, which can be newer than the stored input after a failed update.
+	echoes := maps.Clone(req.oldOutputs)
+	response.Properties, err = r.outputs(out, echoes)
+	return response, err
+}
+
+func (r Resource[In, Out]) remove(ctx context.Context, s *Server, rpc *pulumirpc.DeleteRequest) error {
+	if r.Delete == nil {
+		return nil
+	}
+	req, err := r.request(ctx, s, rpc.GetUrn(), rpc.GetOldInputs(), rpc.GetOldInputs(), rpc.GetProperties())
+	if err != nil {
+		return err
+	}
+	defer req.clearStatus()
+	return r.Delete(ctx, req.Call)
+}

@@ -1,0 +1,160 @@
+package controlplane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	awsaddons "github.com/kubetier/pulumi-kubetier/internal/aws/addons"
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout"
+)
+
+// AddonsToken is the type of the Addons resource.
+const AddonsToken = "kubetier:internal:ControlPlaneAddons"
+
+const (
+	// pollSpread is the longest pause between two tries.
+	pollSpread = 2 * time.Second
+	// apiTimeout is long enough for a load balancer to notice that one of its machines is down.
+	apiTimeout = time.Minute
+)
+
+// AddonsInputs say which AWS controllers a cluster runs, and how to reach it.
+type AddonsInputs struct {
+	Settings awsaddons.Settings `json:"settings"`
+	// Digest is a hash of the manifests, so that a release that changes them causes an update.
+	Digest string `json:"digest"`
+
+	Secrets  string `json:"secrets" provider:"nodiff"`
+	Balancer string `json:"balancer" provider:"nodiff"`
+	Deadline string `json:"deadline" provider:"nodiff"`
+}
+
+// AddonsOutputs record what has been applied.
+type AddonsOutputs struct {
+	// Paths holds the API path of every object that may exist. After a failure, that includes those of the update before.
+	Paths []string `json:"paths"`
+	// Drift lists the objects that a refresh did not find.
+	Drift string `json:"drift"`
+}
+
+type addonsCall = provider.Call[AddonsInputs, AddonsOutputs]
+
+// Addons keeps the AWS controllers' manifests up to date, which Talos would only create. Every cluster has one, even with
+// nothing turned on. Turning a controller off is therefore an update, and a delete always means that the cluster is destroyed.
+var Addons = provider.Resource[AddonsInputs, AddonsOutputs]{
+	Token: AddonsToken,
+	Check: checkAddons,
+	Stale: func(_ context.Context, call *addonsCall) string {
+		if call.Old.Drift != "" {
+			return "drift"
+		}
+		return ""
+	},
+	Apply:  applyAddons,
+	Read:   readAddons,
+	Delete: deleteAddons,
+}
+
+// balancerAPI returns a client for whichever API server the load balancer picks.
+func balancerAPI(secrets, balancer string) (*kube.Client, error) {
+	dialer, err := rollout.NewDialer(secrets)
+	if err != nil {
+		return nil, err
+	}
+	return dialer.KubeClient(rollout.BehindBalancer(balancer)), nil
+}
+
+func connectAddons(call *addonsCall) (*kube.Client, retry.Policy, error) {
+	api, err := balancerAPI(call.In.Secrets, call.In.Balancer)
+	deadline, badDeadline := time.ParseDuration(call.In.Deadline)
+	return api, retry.Policy{Deadline: deadline, Spread: pollSpread, Status: call.Status}, errors.Join(err, badDeadline)
+}
+
+// checkAddons warns when the volume driver is turned off while volumes exist.
+func checkAddons(ctx context.Context, call *addonsCall) error {
+	was := call.OldIn
+	if was == nil || !was.Settings.Volumes || call.In.Settings.Volumes {
+		return nil
+	}
+	api, err := balancerAPI(was.Secrets, was.Balancer)
+	if err != nil {
+		return err
+	}
+	// This is only a warning, because the user may be switching to a driver of their own. An error from the API is ignored
+	// here, since it makes the update itself fail.
+	if ids, _ := awsaddons.Volumes(ctx, api); len(ids) > 0 {
+		call.Warn("aws.volumes: without a driver, no pod can start with the volumes %s; their data is kept", strings.Join(ids, ", "))
+	}
+	return nil
+}
+
+func applyAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) {
+	objects, err := call.In.Settings.Objects()
+	if err != nil {
+		return nil, err
+	}
+	api, wait, err := connectAddons(call)
+	if err != nil {
+		return nil, err
+	}
+	var earlier []string
+	if call.Old != nil {
+		earlier = call.Old.Paths
+	}
+	out := &AddonsOutputs{Paths: slices.Sorted(maps.Keys(objects))}
+	err = wait.Until(ctx, func() error {
+		err := awsaddons.Install(ctx, api, objects, earlier)
+		if err == nil || errors.Is(err, awsaddons.ErrTaken) ||
+			kube.HasStatus(err, http.StatusUnprocessableEntity) || kube.HasStatus(err, http.StatusBadRequest) {
+			return err
+		}
+		return retry.Waiting("the API to take the AWS controllers' manifests: %v", err)
+	})
+	if err != nil {
+		out.Paths = slices.Compact(slices.Sorted(slices.Values(append(out.Paths, earlier...))))
+		return out, err
+	}
+	if !call.In.Settings.CloudController {
+		return out, nil
+	}
+	if err := wait.Until(ctx, func() error { return awsaddons.Initialised(ctx, api) }); err != nil {
+		return out, fmt.Errorf("%w. It needs the rights in the output awsPolicy, and node names that are EC2's private DNS names; "+
+			"see `kubectl -n kube-system logs daemonset/%s`", err, awsaddons.ControllerName)
+	}
+	return out, nil
+}
+
+// readAddons never fails on a cluster that is down, since a refresh is the first step in repairing it.
+func readAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) {
+	api, _, err := connectAddons(call)
+	if err != nil {
+		return nil, err
+	}
+	out := *call.Old
+	if missing, err := awsaddons.Missing(ctx, api, out.Paths); err != nil {
+		call.Warn("the AWS controllers' manifests were not checked: %v", err)
+	} else {
+		out.Drift = strings.Join(missing, ", ")
+	}
+	return &out, nil
+}
+
+func deleteAddons(ctx context.Context, call *addonsCall) error {
+	if !call.In.Settings.CloudController {
+		return nil
+	}
+	api, wait, err := connectAddons(call)
+	if err != nil {
+		return err
+	}
+	return awsaddons.Cleanup{Settings: call.In.Settings, Wait: wait, APITimeout: apiTimeout, Warn: call.Warn}.Run(ctx, api)
+}

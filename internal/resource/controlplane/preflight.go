@@ -1,0 +1,131 @@
+package controlplane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
+)
+
+// PreflightToken is the type of the Preflight resource.
+const PreflightToken = "kubetier:internal:ControlPlanePlan"
+
+// PreflightInputs are the settings that a cluster keeps for life.
+type PreflightInputs struct {
+	Name        string `json:"name"`
+	Endpoint    string `json:"endpoint"`
+	Access      string `json:"access"`
+	VpcID       string `json:"vpcId"`
+	PodCIDR     string `json:"podCidr"`
+	ServiceCIDR string `json:"serviceCidr"`
+	// Subnets are the load balancer's.
+	Subnets []string `json:"subnets"`
+	// NodeCIDRMaskSize is fixed because Nodes keep the ranges that they were given.
+	NodeCIDRMaskSize int  `json:"nodeCidrMaskSize"`
+	Stacked          bool `json:"stacked"`
+	// Secrets is in the form of talosctl's secrets.yaml. SecretsGiven says that they are the user's.
+	Secrets      string `json:"secrets"`
+	SecretsGiven bool   `json:"secretsGiven"`
+	// EtcdCA is the certificate of the linked tier's client CA.
+	EtcdCA string `json:"etcdCa"`
+	// EtcdGroup is the linked tier's security group, which a new tier cannot share with the old one.
+	EtcdGroup string `json:"etcdGroup"`
+	// Move is the linked tier's move input. While the data moves, Stacked says where it is going.
+	Move string `json:"move"`
+	// EtcdClusterID is that of a tier that the data moves to, and is empty until the tier holds a cluster.
+	EtcdClusterID     string `json:"etcdClusterId" provider:"nodiff"`
+	KubernetesVersion string `json:"kubernetesVersion" provider:"nodiff"`
+}
+
+// PreflightOutputs pass the secrets on. As a stable output they are known in every preview, which would otherwise show
+// every worker as replaced.
+type PreflightOutputs struct {
+	Secrets string `json:"secrets" provider:"secret,stable"`
+	// FirstVersion is the Kubernetes version that the cluster was made with.
+	FirstVersion string `json:"firstVersion" provider:"stable"`
+	// LastTier is the last EtcdGroup that was not empty. The preflight can store inputs without a tier that Machines then
+	// refuses, and the user must still be able to link that tier again.
+	LastTier string `json:"lastTier"`
+}
+
+// Preflight comes before everything else in a control plane and refuses the changes that a live cluster would not survive.
+// It is deleted only with the whole cluster, so guards and workers name it in DeletedWith.
+var Preflight = provider.Resource[PreflightInputs, PreflightOutputs]{
+	Token: PreflightToken,
+	Check: func(_ context.Context, call *provider.Call[PreflightInputs, PreflightOutputs]) error {
+		if call.OldIn == nil && call.In.Move != "" {
+			return fmt.Errorf("etcd.move: %q needs a live cluster, and this one is new; take move out of the EtcdTier", call.In.Move)
+		} else if call.OldIn == nil {
+			return nil
+		}
+		old := *call.OldIn
+		old.EtcdGroup = cmp.Or(old.EtcdGroup, call.Old.LastTier)
+		return checkPreflight(old, &call.In, call.Known)
+	},
+	Apply: func(_ context.Context, call *provider.Call[PreflightInputs, PreflightOutputs]) (*PreflightOutputs, error) {
+		out := cmp.Or(call.Old, &PreflightOutputs{Secrets: call.In.Secrets, FirstVersion: call.In.KubernetesVersion})
+		out.LastTier = cmp.Or(call.In.EtcdGroup, out.LastTier)
+		return out, nil
+	},
+}
+
+// checkPreflight returns all the problems at once. known reports whether fields of in are known, which they need not be in preview.
+func checkPreflight(old PreflightInputs, in *PreflightInputs, known func(fields ...any) bool) error {
+	var problems []error
+	refuse := func(when bool, format string, args ...any) {
+		if when {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	const fix = "put it back, or make a new cluster"
+	for _, fixed := range []struct {
+		path            string
+		field, was, now any
+	}{
+		{"name", &in.Name, old.Name, in.Name},
+		{"access", &in.Access, old.Access, in.Access},
+		{"podCidr", &in.PodCIDR, old.PodCIDR, in.PodCIDR},
+		{"serviceCidr", &in.ServiceCIDR, old.ServiceCIDR, in.ServiceCIDR},
+		{"nodeCidrMaskSize", &in.NodeCIDRMaskSize, old.NodeCIDRMaskSize, in.NodeCIDRMaskSize},
+	} {
+		refuse(known(fixed.field) && fixed.was != fixed.now, "%s: %#v cannot replace %#v on a live cluster; %s", fixed.path, fixed.now, fixed.was, fix)
+	}
+	// The ID of an existing VPC or subnet is always known, so an unknown one means a replacement, and is refused too.
+	refuse(old.VpcID != in.VpcID, "network: it would move the cluster out of %s, as a change to the VPC's range does; %s", old.VpcID, fix)
+	for _, subnet := range old.Subnets {
+		refuse(old.VpcID == in.VpcID && old.Access == in.Access && !slices.Contains(in.Subnets, subnet),
+			"network: it no longer has %s, and AWS would replace the load balancer to take a subnet away; keep the zone, even with no machine in it", subnet)
+	}
+	refuse(known(&in.Endpoint) && old.Name == in.Name && old.Endpoint != in.Endpoint,
+		"network.privateZoneName: it would move the endpoint from %s to %s, which every node and service-account token names; %s",
+		old.Endpoint, in.Endpoint, fix)
+	refuse(known(&in.Secrets) && !talosconfig.SameSecrets(old.Secrets, in.Secrets) || old.SecretsGiven && !in.SecretsGiven && !known(&in.Secrets),
+		"secrets: they are not the ones that the cluster runs on, and would lock out every node and make its Secrets unreadable; "+
+			"give the value of the secrets output, or leave the input as it was")
+	return errors.Join(append(problems, checkLink(old, in, known))...)
+}
+
+// checkLink refuses to link or unlink a tier except by a move, and to exchange the linked tier for another.
+func checkLink(old PreflightInputs, in *PreflightInputs, known func(fields ...any) bool) error {
+	wasLinked, linked := !old.Stacked || old.Move != "", !in.Stacked || in.Move != ""
+	switch {
+	case !wasLinked && linked && in.Move == "":
+		return errors.New("etcd: linking a tier would point the live cluster at an empty etcd, since its data is on the control-plane nodes; " +
+			"to move the data there, set move to in on a new EtcdTier")
+	case !wasLinked && in.Move == reconcile.In && in.EtcdClusterID != "" && in.EtcdGroup != old.EtcdGroup:
+		return errors.New("etcd: the tier already runs an etcd cluster, which the move would destroy; make a new EtcdTier that has move set to in from the start")
+	case old.Move == reconcile.Out && !in.Stacked && in.Move == "":
+		return errors.New("etcd.move: the data has begun to leave the tier, which may be an empty etcd by now; remove the tier, or set move to in to go back")
+	case !old.Stacked && !linked:
+		return errors.New("etcd: unlinking the tier would point the live cluster at an empty etcd, since its data is in the tier; " +
+			"put it back, and to move the data to the control-plane nodes, set move to out on the EtcdTier")
+	case wasLinked && linked && (old.EtcdGroup != in.EtcdGroup || known(&in.EtcdCA) && old.EtcdCA != in.EtcdCA):
+		return errors.New("etcd: this is not the tier that holds the cluster's data (its security group or its CA differs); link the original tier again")
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package etcd
+
+import (
+	"encoding/json"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+)
+
+// The JSON keys are stored in users' state. A key that is lost on the way to the spec would silently turn something off.
+func TestStoredInputsReachTheSpec(t *testing.T) {
+	const stored = `{
+		"machines": {"a": {"instanceId": "i-1", "privateIp": "10.0.0.1", "address": "192.0.2.1", "certificate": "c"}},
+		"running": ["192.0.2.2"], "runningIds": ["i-2"], "restoreFrom": "latest", "move": "in", "quotaMib": 64,
+		"backups": true, "bucket": "b", "prefix": "p/", "snapshotOptional": true, "deadline": "1m", "retrySpread": "1s"
+	}`
+	want := reconcile.Spec{
+		Machines: map[string]reconcile.Machine{"a": {InstanceID: "i-1", PrivateIP: "10.0.0.1", Address: "192.0.2.1", Certificate: "c"}},
+		Running:  []string{"192.0.2.2"}, RunningIDs: []string{"i-2"}, RestoreFrom: "latest", Move: reconcile.In, QuotaMib: 64,
+		Backups: true, Bucket: "b", Prefix: "p/", SnapshotOptional: true, Deadline: time.Minute, Spread: time.Second,
+	}
+	var in MembershipInputs
+	if err := json.Unmarshal([]byte(stored), &in); err != nil {
+		t.Fatal(err)
+	}
+	if got := in.spec(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestStoredOutputsKeepTheirNames(t *testing.T) {
+	const want = `{"clusterId":"","ids":null,"members":null,"restored":null,"lent":false}`
+	if got, err := json.Marshal(MembershipOutputs{}); err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -1,0 +1,175 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/compat"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+)
+
+// PreflightInputs describe the tier that is wanted, before any of its machines is made.
+type PreflightInputs struct {
+	Version string `json:"version"`
+	// Specs holds each node's fingerprint by key. A node whose fingerprint changes gets a new machine.
+	Specs map[string]string `json:"specs"`
+
+	Access string `json:"access" provider:"nodiff"`
+	// BalancerZones are the zones of the load balancer, if there is one.
+	BalancerZones []string           `json:"balancerZones" provider:"nodiff"`
+	VpcID         string             `json:"vpcId" provider:"nodiff"`
+	Cidr          string             `json:"cidr" provider:"nodiff"`
+	RestoreFrom   string             `json:"restoreFrom" provider:"nodiff"`
+	Move          string             `json:"move" provider:"nodiff"`
+	Credentials   client.Credentials `json:"credentials" provider:"nodiff"`
+	Running       []string           `json:"running" provider:"nodiff"`
+	RunningIDs    []string           `json:"runningIds" provider:"nodiff"`
+	StoppedIDs    []string           `json:"stoppedIds" provider:"nodiff"`
+	Deadline      string             `json:"deadline" provider:"nodiff"`
+	Spread        string             `json:"retrySpread" provider:"nodiff"`
+}
+
+// PreflightOutputs are what the preflight has approved.
+type PreflightOutputs struct {
+	// TierID is random, and tells this tier from any other of the same name.
+	TierID string            `json:"tierId" provider:"stable"`
+	Specs  map[string]string `json:"specs" provider:"echo"`
+}
+
+type preflightCall = provider.Call[PreflightInputs, PreflightOutputs]
+
+// newPreflight returns the resource that refuses a change which the tier cannot make safely. All machines wait for it.
+// It is deleted only with the whole tier, which is how guards tell a destroy from a shrink.
+func newPreflight(addresses *addressBook) provider.Resource[PreflightInputs, PreflightOutputs] {
+	return provider.Resource[PreflightInputs, PreflightOutputs]{
+		Token: PreflightToken,
+		Check: func(ctx context.Context, call *preflightCall) error {
+			if call.Old != nil {
+				addresses.add(call.Old.TierID, call.In.Running...)
+			}
+			return checkChange(ctx, call)
+		},
+		Stale: stalePreflight,
+		Apply: applyPreflight,
+	}
+}
+
+// stalePreflight makes Apply run for a tier without a quorum even when no input has changed.
+// Otherwise Pulumi would launch replacements for the lost machines, and they could not join.
+func stalePreflight(ctx context.Context, call *preflightCall) (output string) {
+	// Apply reports credentials that cannot be read.
+	if live, err := livePreflight(call); err == nil && live.RefusesWithoutQuorum(ctx) {
+		return "specs"
+	}
+	return ""
+}
+
+func applyPreflight(ctx context.Context, call *preflightCall) (*PreflightOutputs, error) {
+	if call.Old == nil {
+		return &PreflightOutputs{TierID: strings.ToLower(rand.Text()[:8])}, nil
+	}
+	live, err := livePreflight(call)
+	if err == nil {
+		err = live.Check(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed, because %w", err)
+	}
+	return call.Old, nil
+}
+
+// livePreflight returns the checks that ask the machines of a tier that exists.
+func livePreflight(call *preflightCall) (reconcile.Preflight, error) {
+	in := call.In
+	dialer, err := client.NewDialer(in.Credentials)
+	if err != nil {
+		return reconcile.Preflight{}, err
+	}
+	return reconcile.Preflight{
+		Dialer: dialer, Reporter: call, Specs: in.Specs, OldSpecs: call.Old.Specs,
+		Running: in.Running, RunningIDs: in.RunningIDs, StoppedIDs: in.StoppedIDs,
+		RestoreFrom: in.RestoreFrom, Move: in.Move, Deadline: duration(in.Deadline), Spread: duration(in.Spread),
+	}, nil
+}
+
+// checkChange compares the new inputs with the stored ones. It also runs in preview.
+func checkChange(ctx context.Context, call *preflightCall) error {
+	if err := checkMove(call); err != nil {
+		return err
+	}
+	if call.Old == nil || call.OldIn == nil {
+		// Replacing the preflight would count as deleting it, and so switch the guards off.
+		if len(call.In.RunningIDs) > 0 {
+			return fmt.Errorf("the plan of a tier cannot be replaced while its machines run (%s); leave it out of --replace", strings.Join(call.In.RunningIDs, ", "))
+		}
+		return nil
+	}
+	if err := checkFixedInputs(call); err != nil {
+		return err
+	}
+	return checkVersion(ctx, call)
+}
+
+// checkMove refuses what the tier cannot do while a move manages its members.
+func checkMove(call *preflightCall) error {
+	is, was := call.In, call.OldIn
+	if is.Move != "" && is.RestoreFrom != "" && (was == nil || was.RestoreFrom != is.RestoreFrom) {
+		return reconcile.ErrRestoreInMove
+	}
+	// The tier's DNS names would point to new machines that never join.
+	if is.Move == reconcile.Out && was != nil && call.Known(&call.In.Specs) && !maps.Equal(is.Specs, was.Specs) {
+		return errors.New(`move: "out" cannot go with a change to the tier's machines; make that in a ` + "`pulumi up` of its own, before the move")
+	}
+	return nil
+}
+
+// checkFixedInputs refuses a change to an input that running members could not follow.
+func checkFixedInputs(call *preflightCall) error {
+	is, was := call.In, call.OldIn
+	if call.Known(&call.In.VpcID) && is.VpcID != was.VpcID || !call.Known(&call.In.VpcID) && call.Known(&call.In.Cidr) && is.Cidr != was.Cidr {
+		return fmt.Errorf("network: the tier runs in %s (%s), and its members cannot move to another VPC; "+
+			"put the network back, or make a new tier with restoreFrom", was.VpcID, was.Cidr)
+	}
+	if is.Access != was.Access {
+		return fmt.Errorf("access: %q cannot be set on a live tier, since its old and new members could not be reached in one way; "+
+			"put %q back, or make a new tier with restoreFrom", is.Access, was.Access)
+	}
+	for _, zone := range was.BalancerZones {
+		if len(is.BalancerZones) > 0 && !slices.Contains(is.BalancerZones, zone) {
+			return fmt.Errorf("network: %s cannot be taken from the tier's load balancer, which would have to be replaced; "+
+				"put the zone back, or turn loadBalancer off first", zone)
+		}
+	}
+	changed := func(now, before client.Authority) bool { return now.Key != "" && now.Key != before.Key }
+	if changed(is.Credentials.Client, was.Credentials.Client) || changed(is.Credentials.Peer, was.Credentials.Peer) {
+		return errors.New("the key of one of the tier's CAs has changed, and running members would not trust the new one; " +
+			"put the old key back, or make a new tier with restoreFrom")
+	}
+	return nil
+}
+
+// checkVersion refuses a version of etcd that the members cannot be rolled to.
+func checkVersion(ctx context.Context, call *preflightCall) error {
+	from, to := call.OldIn.Version, call.In.Version
+	if !call.Known(&call.In.Version) || to == from {
+		return nil
+	}
+	// An upgrade may have stopped part of the way, so the oldest member counts, and not the stored version.
+	// The stored version is used only if the members cannot be asked.
+	if call.Known(&call.In.Credentials, &call.In.Running) {
+		if live, err := livePreflight(call); err == nil {
+			from = live.OldestVersion(ctx, from)
+		}
+	}
+	if from == "" {
+		return nil
+	}
+	return compat.CheckEtcdUpgrade(from, to)
+}

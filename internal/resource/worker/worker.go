@@ -1,0 +1,13 @@
+// Package worker holds the custom resources of a WorkerGroup. They translate between Pulumi's inputs and outputs and
+// package workers, which does the work.
+package worker
+
+import (
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/workers"
+)
+
+// Resources returns the resources for one plugin process to serve. Each call makes drain queues of its own.
+func Resources() []provider.Handler {
+	return []provider.Handler{Pool, Hostname, nodeResource{queues: &workers.DrainQueues{}}.handler()}
+}

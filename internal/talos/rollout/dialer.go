@@ -1,0 +1,124 @@
+package rollout
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	etcdclient "github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/kube"
+	"github.com/kubetier/pulumi-kubetier/internal/pki"
+	talosapi "github.com/kubetier/pulumi-kubetier/internal/talos/api"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/plan"
+)
+
+// Dialer implements Clients for real machines. It issues its own short-lived certificates from the cluster's CAs,
+// so no stored certificate can expire and lock the deployer out.
+type Dialer struct {
+	talosTLS, kubeTLS *tls.Config
+	etcdCA            etcdclient.Authority
+}
+
+// NewDialer takes a cluster's secrets in the form of talosctl's secrets.yaml. The Dialer is good for a day.
+func NewDialer(secrets string) (*Dialer, error) {
+	bundle, err := talosconfig.ParseSecrets(secrets)
+	if err != nil {
+		return nil, fmt.Errorf("secrets %w", err)
+	}
+	d := &Dialer{etcdCA: etcdclient.Authority{Cert: string(bundle.Certs.Etcd.Crt), Key: string(bundle.Certs.Etcd.Key)}}
+	if d.talosTLS, err = clientTLS(bundle.Certs.OS, pki.TalosAdmins); err != nil {
+		return nil, err
+	}
+	if d.kubeTLS, err = clientTLS(bundle.Certs.K8s, pki.KubernetesAdmins); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func clientTLS(ca *talosconfig.KeyPair, group string) (*tls.Config, error) {
+	issued, err := pki.IssueClient(pki.ClientRequest{
+		CACert: string(ca.Crt), CAKey: string(ca.Key), User: "kubetier", Group: group, Lifetime: 24 * time.Hour,
+	}, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return kube.Access{CA: string(ca.Crt), Cert: issued.Cert, Key: issued.Key}.TLS()
+}
+
+// EtcdCA returns the CA of stacked etcd.
+func (d *Dialer) EtcdCA() etcdclient.Authority { return d.etcdCA }
+
+// Certificate implements Clients.
+func (d *Dialer) Certificate(ctx context.Context, host string, port int) (*x509.Certificate, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	certificate, err := talosapi.Certificate(ctx, hostPort(host, port))
+	return certificate, kube.ExplainDial(hostPort(host, port), err)
+}
+
+// Talos implements Clients.
+func (d *Dialer) Talos(m plan.Machine) (Talos, error) { return dialTalos(m, verifying(d.talosTLS, m)) }
+
+// Maintenance implements Clients.
+func (d *Dialer) Maintenance(m plan.Machine) (Talos, error) {
+	return dialTalos(m, talosapi.MaintenanceTLS())
+}
+
+func dialTalos(m plan.Machine, config *tls.Config) (Talos, error) {
+	client, err := talosapi.Dial(hostPort(m.Address, talosapi.Port), config)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// Kubernetes implements Clients.
+func (d *Dialer) Kubernetes(m plan.Machine) Kubernetes { return d.KubeClient(m) }
+
+// KubeClient is Kubernetes for callers that need more of the API than a rollout does.
+func (d *Dialer) KubeClient(m plan.Machine) *kube.Client {
+	return kube.New("https://"+hostPort(m.Address, kube.Port), verifying(d.kubeTLS, m))
+}
+
+// PromoteLearner implements Clients. The deployer cannot reach stacked etcd directly, so the connection is a port-forward
+// to the API server's pod, which is on the host's network.
+func (d *Dialer) PromoteLearner(ctx context.Context, via plan.Machine, viaNode string, learner plan.Machine) error {
+	etcd, err := etcdclient.NewStackedDialer(d.etcdCA)
+	if err != nil {
+		return err
+	}
+	member, err := etcd.Through(func(ctx context.Context, _ string) (net.Conn, error) {
+		return d.KubeClient(via).PortForward(ctx, "kube-apiserver-"+viaNode, firewall.EtcdClientPort)
+	}).Member(ctx, via.PrivateIP)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = member.Close() }()
+	for _, listed := range member.List {
+		if slices.Contains(listed.PeerURLs, "https://"+hostPort(learner.PrivateIP, firewall.EtcdPeerPort)) {
+			if listed.IsLearner {
+				_, err = member.MemberPromote(ctx, listed.ID)
+			}
+			return err
+		}
+	}
+	return errors.New("it has not added itself as a learner")
+}
+
+// verifying returns settings under which the server must prove that it is the given machine. Public addresses pass from
+// one machine to another, so its certificate is checked against the private address.
+func verifying(config *tls.Config, m plan.Machine) *tls.Config {
+	config = config.Clone()
+	config.ServerName = m.PrivateIP
+	return config
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

@@ -1,0 +1,5 @@
+//go:build bench
+
+package harness
+
+func init() { Measuring, Thorough = true, true }

@@ -1,0 +1,5 @@
+//go:build chaos
+
+package harness
+
+func init() { Thorough = true }

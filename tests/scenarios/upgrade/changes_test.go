@@ -1,0 +1,55 @@
+package upgrade_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
+)
+
+// firstRelease is the commit of 0.1.0.
+const firstRelease = "8c6c637"
+
+// allowedChanges lists all that the first `up` of this build may do to a stack of each release. A release that is not
+// listed must see no change. Before you add a line, say in docs/install.md what it means for a running cluster.
+var allowedChanges = map[string][]string{
+	firstRelease: {
+		// The load balancer's listener for Talos's trustd.
+		"create aws:lb/listener:Listener demo-trustd",
+		"create aws:lb/targetGroup:TargetGroup demo-trustd",
+		"create aws:lb/targetGroupAttachment:TargetGroupAttachment demo.a.trustd",
+		"create aws:ec2/securityGroupRule:SecurityGroupRule demo.api-node-entrance.trustd.nat",
+		"create aws:ec2/securityGroupRule:SecurityGroupRule demo.control-plane.trustd.api-balancer",
+		// These exist only in Pulumi's state.
+		"create kubetier:internal:AdminConfigs demo.admin-configs",
+		"create kubetier:internal:ClientCertificate demo.talos-reader",
+		// The longer shutdown periods, which restart the kubelet and the API server.
+		"update kubetier:internal:ControlPlaneMachines demo [configs readable]",
+	},
+}
+
+// expectChanges fails the test unless an operation made exactly the changes that are allowed for a release, in any order.
+func expectChanges(t *testing.T, result kubetiertest.Result, release string) {
+	t.Helper()
+	var got []string
+	for _, change := range result.Changes {
+		change.Diffs = slices.Sorted(slices.Values(change.Diffs))
+		got = append(got, fmt.Sprint(change))
+		if change.Op != apitype.OpCreate && change.Op != apitype.OpUpdate {
+			t.Errorf("an upgrade must never delete or replace a resource: %s", change)
+		}
+	}
+	for _, change := range got {
+		if !slices.Contains(allowedChanges[release], change) {
+			t.Errorf("unexpected change: %s", change)
+		}
+	}
+	for _, change := range allowedChanges[release] {
+		if !slices.Contains(got, change) {
+			t.Errorf("missing change: %s", change)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package upgrade_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/expect"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/turns"
+)
+
+// requestsPerSecond is low, because other scenarios share the processors.
+const requestsPerSecond = 6
+
+// smallConfig is the example with one control-plane machine and one worker in a node map.
+func smallConfig(t *testing.T) harness.Config {
+	return harness.ExampleConfig(t).Delete("controlPlane.nodes.b", "workerGroups.general.nodes.b")
+}
+
+// TestUpgradeOfATier upgrades a cluster that has an etcd tier, a node map and a pool, and then restores a snapshot that
+// was taken before the upgrade.
+func TestUpgradeOfATier(t *testing.T) {
+	turns.Wait(t)
+	forEachRelease(t, func(t *testing.T, l *labtest.Lab, release string) {
+		config := smallConfig(t).
+			SetYAML("workerGroups.batch", "{pool: {minSize: 1, maxSize: 2}}").
+			SetYAML("etcd.backups", "{interval: 30s, keepRecent: 100}")
+		s := harness.Example(t, l, config)
+		releasedBuild(t, release).up(t, s, config)
+		tier := &etcdtier.Tier{Stack: s, T: t, Config: config}
+		tier.RecordCluster()
+		old := recordCluster(t, s, 3)
+
+		tier.Put("written", "before the snapshot")
+		tier.AwaitSnapshot()
+		snapshots := tier.Snapshots()
+		tier.Put("written", "after the snapshot")
+
+		tier.StartLoad(requestsPerSecond)
+		expectChanges(t, thisBuild(t).up(t, s, config), release)
+		tier.StopLoad()
+		tier.CheckConverged()
+		tier.CheckValue("written", "after the snapshot")
+		old.expectIntact(t, s)
+
+		tier.Restore(config.Set("etcd.restoreFrom", snapshots[len(snapshots)-1]))
+		tier.CheckValue("written", "before the snapshot")
+		old.expectSecret(s)
+		expect.NothingDenied(t, l)
+	})
+}
+
+// TestUpgradeOfAStackedCluster upgrades a cluster whose etcd runs on its control plane.
+func TestUpgradeOfAStackedCluster(t *testing.T) {
+	turns.Wait(t)
+	forEachRelease(t, func(t *testing.T, l *labtest.Lab, release string) {
+		config := smallConfig(t).Delete("etcd", "workerGroups")
+		s := harness.Example(t, l, config)
+		releasedBuild(t, release).up(t, s, config)
+		old := recordCluster(t, s, 1)
+
+		traffic := s.LoadKubernetes(load.Options{Rate: requestsPerSecond})
+		expectChanges(t, thisBuild(t).up(t, s, config), release)
+		traffic.WaitForWrites(10)
+		traffic.Stop()
+		old.expectIntact(t, s)
+		expect.StackedMembers(t, s)
+	})
+}
+
+// oldCluster is what a user has before an upgrade, and must still have after it.
+type oldCluster struct {
+	// kubeconfig and talosconfig are paths of files.
+	kubeconfig, talosconfig string
+	nodes                   int
+	boots                   map[string]string
+}
+
+// recordCluster waits for the nodes, since `up` does not wait for a pool's, and stores a Secret.
+func recordCluster(t *testing.T, s *harness.Stack, nodes int) oldCluster {
+	t.Helper()
+	s.WaitForNodes(nodes)
+	s.Create("secret", "generic", "kept", "--from-literal=word=marmalade")
+	return oldCluster{kubeconfig: s.File("kubeconfig"), talosconfig: s.File("talosconfig"), nodes: nodes, boots: boots(t, s)}
+}
+
+func (old oldCluster) expectIntact(t *testing.T, s *harness.Stack) {
+	t.Helper()
+	old.expectSecret(s)
+	// Of two such flags, talosctl and kubectl take the later one.
+	s.Talosctl("--talosconfig", old.talosconfig, "-n", s.Machine(harness.ControlPlane, "a").PrivateIP, "version")
+	s.WaitForNodes(old.nodes)
+	expect.NoChanges(t, s.Up())
+	if now := boots(t, s); !maps.Equal(now, old.boots) {
+		t.Errorf("a machine was launched, terminated or rebooted.\nBefore: %v\nAfter:  %v", old.boots, now)
+	}
+}
+
+// expectSecret reads the Secret with the old kubeconfig. That also shows that the key that encrypts Secrets is the same.
+func (old oldCluster) expectSecret(s *harness.Stack) {
+	s.Eventually("the old kubeconfig to read the Secret", func(context.Context) error {
+		word, err := s.TryKubectl("--kubeconfig", old.kubeconfig, "get", "secret", "kept", "-o", "go-template={{.data.word|base64decode}}")
+		if err == nil && word != "marmalade" {
+			err = fmt.Errorf("it holds %q", word)
+		}
+		return err
+	})
+}
+
+// boots says when each machine booted, as the start time of its process 1. A pool that is refreshed has other machines.
+func boots(t *testing.T, s *harness.Stack) map[string]string {
+	t.Helper()
+	const startTime = 21 // The index of that field in /proc/PID/stat.
+	started := map[string]string{}
+	for _, m := range s.Lab.Machines() {
+		stat := harness.Must(s.Lab.Exec(m.ID, "cat", "/proc/1/stat"))(t)
+		started[m.Tags["Name"]+" "+m.ID] = strings.Fields(stat)[startTime]
+	}
+	return started
+}
