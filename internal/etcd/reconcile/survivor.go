@@ -84,7 +84,7 @@ func (r *restorer) stageSurvivor(ctx context.Context, o *observation) (stagedDat
 			}
 			return staged, err
 		}
-		r.reporter.Warn("%s is passed over: it was a learner, and etcd founds no cluster on one", s.name)
+		r.reporter.Warn("%s is passed over: it was a learner, and a learner cannot be the source of a restore", s.name)
 	}
 	return stagedData{}, errors.New("no voter has survived; use latest")
 }
