@@ -27,9 +27,6 @@ type Credentials struct {
 // If the user turns on etcd's own access control, that name keeps its rights.
 const RootUser = "root"
 
-// deployer is the only common name that an agent takes orders from.
-const deployer = "kubetier-deployer"
-
 // clientConfig issues a client certificate that is valid for a day, and trusts only this CA.
 func (a Authority) clientConfig(name string) (*tls.Config, error) {
 	ca, err := tls.X509KeyPair([]byte(a.Cert), []byte(a.Key))

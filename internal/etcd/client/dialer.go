@@ -9,6 +9,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/proxy"
 )
 
@@ -33,7 +34,7 @@ func NewDialer(credentials Credentials) (*Dialer, error) {
 	}
 	// Every member's certificate has this name. Which member answered is known from the ID in its replies.
 	etcd.ServerName = "127.0.0.1"
-	agent, err := credentials.Peer.clientConfig(deployer)
+	agent, err := credentials.Peer.clientConfig(agentapi.Deployer)
 	if err != nil {
 		return nil, fmt.Errorf("the tier's peer CA: %w", err)
 	}

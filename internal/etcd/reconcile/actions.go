@@ -11,7 +11,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
@@ -58,15 +58,15 @@ func take(ctx context.Context, o *observation, step plan.Step) error {
 
 func foundCluster(ctx context.Context, o *observation, step plan.Step) error {
 	p := o.byName(step.Machine.Name)
-	return p.order(ctx, client.Start, client.Order{"cluster": p.name + "=" + peerURL(p.privateIP), "token": rand.Text()})
+	return p.agent.Start(ctx, agentapi.Start{InitialCluster: p.name + "=" + peerURL(p.privateIP), Token: rand.Text()})
 }
 
 func restartMember(ctx context.Context, o *observation, step plan.Step) error {
-	return o.byName(step.Machine.Name).order(ctx, client.Restart, nil)
+	return o.byName(step.Machine.Name).agent.Restart(ctx)
 }
 
 func resetMachine(ctx context.Context, o *observation, step plan.Step) error {
-	return o.byName(step.Machine.Name).order(ctx, client.Reset, nil)
+	return o.byName(step.Machine.Name).order(func(a agentapi.Orders) error { return a.Reset(ctx, agentapi.Reset{}) })
 }
 
 func addLearner(ctx context.Context, o *observation, step plan.Step) error {
@@ -75,14 +75,14 @@ func addLearner(ctx context.Context, o *observation, step plan.Step) error {
 }
 
 func startLearner(ctx context.Context, o *observation, step plan.Step) error {
-	order := client.Order{"cluster": o.initialCluster(step.Member, step.Member.Machine)}
+	order := agentapi.Start{InitialCluster: o.initialCluster(step.Member, step.Member.Machine)}
 	// Every member records which restore its data comes from, so that this outlives the machine that was restored.
 	for _, p := range o.healthy() {
 		if p.agent != nil && p.agent.Restored != "" {
-			order["restored"] = p.agent.Restored
+			order.Restored = p.agent.Restored
 		}
 	}
-	return o.byName(step.Machine.Name).order(ctx, client.Start, order)
+	return o.byName(step.Machine.Name).agent.Start(ctx, order)
 }
 
 // initialCluster returns etcd's --initial-cluster for a learner that is to start under the given name.
@@ -130,11 +130,11 @@ func removeMember(ctx context.Context, o *observation, member plan.Member) error
 	}
 	// A drain restarts etcd. A member whose disk was wiped is not drained: if etcd then refused to remove it,
 	// it could not start again.
-	if member.Healthy() && p != nil && p.agent != nil && p.agent.State == string(plan.Running) {
+	if member.Healthy() && p != nil && p.agent != nil && p.agent.State == agentapi.Running {
 		if err := p.etcd.HoldStream(ctx); err != nil {
 			return err
 		}
-		if err := p.order(ctx, client.Drain, nil); err != nil {
+		if err := p.agent.Drain(ctx); err != nil {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func removeMember(ctx context.Context, o *observation, member plan.Member) error
 		return err
 	})
 	if err == nil && p != nil && p.agent != nil {
-		_ = p.order(ctx, client.Reset, nil) // If this fails, the planner resets the machine before it can rejoin.
+		_ = p.agent.Reset(ctx, agentapi.Reset{}) // If this fails, the planner resets the machine before it can rejoin.
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
@@ -21,7 +20,7 @@ func (r *reconciler) renewCertificates(ctx context.Context, o *observation) erro
 	var pending []string
 	for _, p := range o.probes {
 		if p.wanted && p.agent != nil && Fingerprint(p.agent.Certificate.Raw) != r.spec.Machines[p.key].Certificate {
-			if err := p.order(ctx, client.Fetch, nil); err != nil {
+			if err := p.agent.Fetch(ctx); err != nil {
 				return retry.Waiting("new certificates to be fetched: %w", err)
 			}
 			pending = append(pending, p.name)

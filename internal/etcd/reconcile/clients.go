@@ -7,7 +7,7 @@ import (
 )
 
 // Dialer reaches machines by their address, and all I/O goes through it. Its methods change nothing on a machine, and
-// are called concurrently. Their results hold the interfaces that make changes: client.AgentAPI and client.MemberAPI.
+// are called concurrently. Their results hold the interfaces that make changes: agentapi.Orders and client.MemberAPI.
 // *client.Dialer is the real one.
 type Dialer interface {
 	Agent(ctx context.Context, address string) (*client.Agent, error)

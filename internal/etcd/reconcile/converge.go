@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
@@ -91,7 +92,7 @@ func (r *reconciler) step(ctx context.Context, o *observation) (done bool, err e
 	case step.Action == plan.Done:
 		refusal = r.ensureWritable(ctx, o)
 	case step.SnapshotFirst:
-		if err := r.snapshotOnce(ctx, o, beforeChange); err != nil {
+		if err := r.snapshotOnce(ctx, o, agentapi.BeforeChange); err != nil {
 			refusal = err.Error()
 		}
 	}

@@ -15,9 +15,9 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 )
 
 // fake is a tier in memory, and its Dialer and Reporter. A machine goes by a label such as a1: its key and a digit.
@@ -141,13 +141,13 @@ func (f *fake) Agent(_ context.Context, address string) (*client.Agent, error) {
 	if !m.answers() {
 		return nil, errSilent
 	}
-	state := plan.Running
+	state := agentapi.Running
 	if m.memberID == 0 {
-		state = plan.Empty
+		state = agentapi.Empty
 	}
 	return &client.Agent{
-		AgentAPI: fakeAgent{f, m}, Name: m.name(), Key: m.key, PrivateIP: m.label,
-		State: string(state), Uptime: 60, Restored: m.restored, Certificate: fakeCertificate,
+		Orders: fakeAgent{fake: f, machine: m}, Certificate: fakeCertificate,
+		Status: agentapi.Status{Name: m.name(), Key: m.key, PrivateIP: m.label, State: state, Uptime: 60, Restored: m.restored},
 	}, nil
 }
 
@@ -171,40 +171,61 @@ func (f *fake) Member(_ context.Context, address string) (*client.Member, error)
 	return member, nil
 }
 
+// fakeAgent panics on an order that it does not define.
 type fakeAgent struct {
+	agentapi.Orders
 	*fake
 	machine *fakeMachine
 }
 
-func (a fakeAgent) Do(_ context.Context, verb client.Verb, order client.Order) (string, error) {
+func (fakeAgent) Fetch(context.Context) error   { return nil }
+func (a fakeAgent) Drain(context.Context) error { return a.record("drain", a.machine.label) }
+
+func (a fakeAgent) Snapshot(context.Context, agentapi.Reason) (agentapi.Snapshot, error) {
+	return agentapi.Snapshot{}, a.record("snapshot", a.machine.label)
+}
+
+func (a fakeAgent) Stage(context.Context, agentapi.Stage) (agentapi.Staged, error) {
+	return agentapi.Staged{}, a.record("stage", a.machine.label)
+}
+
+func (a fakeAgent) Reset(context.Context, agentapi.Reset) error {
+	err := a.record("reset", a.machine.label)
+	if err == nil {
+		a.machine.memberID, a.machine.restored = 0, ""
+	}
+	return err
+}
+
+func (a fakeAgent) Restore(_ context.Context, id string) error {
+	err := a.record("restore", a.machine.label)
+	if err == nil {
+		a.found(a.machine)
+		a.machine.restored = id
+	}
+	return err
+}
+
+func (a fakeAgent) Start(_ context.Context, start agentapi.Start) error {
 	m := a.machine
-	if verb == client.Fetch {
-		return "", nil
+	if err := a.record("start", m.label); err != nil {
+		return err
 	}
-	if err := a.record(string(verb), m.label); err != nil {
-		return "", err
+	if start.Token != "" {
+		a.found(m)
+		return nil
 	}
-	switch {
-	case verb == client.Reset:
-		m.memberID, m.restored = 0, ""
-	case verb == client.Restore:
-		a.found(m)
-		m.restored = order["id"]
-	case verb == client.Start && order["token"] != "":
-		a.found(m)
-	case verb == client.Start:
-		for _, member := range a.members {
-			if labelOf(member.PeerURLs) == m.label {
-				member.Name, m.memberID, m.restored = m.name(), member.ID, order["restored"]
-			}
-		}
-		for _, member := range a.members {
-			if !slices.Contains(strings.Split(order["cluster"], ","), member.Name+"="+member.PeerURLs[0]) {
-				a.t.Errorf("%s starts with the initial cluster %q, which lacks %s", m.label, order["cluster"], member.Name)
-			}
+	for _, member := range a.members {
+		if labelOf(member.PeerURLs) == m.label {
+			member.Name, m.memberID, m.restored = m.name(), member.ID, start.Restored
 		}
 	}
-	return order["name"], nil
+	for _, member := range a.members {
+		if !slices.Contains(strings.Split(start.InitialCluster, ","), member.Name+"="+member.PeerURLs[0]) {
+			a.t.Errorf("%s starts with the initial cluster %q, which lacks %s", m.label, start.InitialCluster, member.Name)
+		}
+	}
+	return nil
 }
 
 // fakeEtcd panics on a call that it does not define.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
@@ -120,7 +121,7 @@ func (m *Mover) sendPeerCA(ctx context.Context, ca, chain string) error {
 			if p.stackedDialer != nil || p.agent == nil && !o.MachineNamed(p.name).Wanted {
 				continue
 			}
-			if err := p.order(ctx, client.TrustPeerCA, client.Order{"ca": ca, "chain": chain}); err != nil {
+			if err := p.order(func(a agentapi.Orders) error { return a.TrustPeerCA(ctx, agentapi.PeerTrust{CA: ca, Chain: chain}) }); err != nil {
 				return retry.Waiting("%s to learn who its peers are: %v", p.name, err)
 			}
 		}
@@ -149,7 +150,7 @@ func (m *Mover) restartForPeerCA(ctx context.Context) error {
 			return nil
 		}
 		if restarting != due.name {
-			if err := due.order(ctx, client.Drain, nil); err != nil {
+			if err := due.agent.Drain(ctx); err != nil {
 				return retry.Waiting("%s to restart: %v", due.name, err)
 			}
 			restarting = due.name

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
@@ -57,7 +58,7 @@ func (m *Mover) Admit(ctx context.Context, name, privateIP string) (initialClust
 	if err := r.converge(ctx); err != nil {
 		return "", err
 	}
-	if err := r.round(ctx, func(o *observation) error { return r.snapshotOnce(ctx, o, beforeChange) }); err != nil {
+	if err := r.round(ctx, func(o *observation) error { return r.snapshotOnce(ctx, o, agentapi.BeforeChange) }); err != nil {
 		return "", err
 	}
 	if err := m.trustPeerCA(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
@@ -180,10 +181,9 @@ func (p *probe) certificateExpired() bool {
 }
 
 // order gives an order to the machine's agent, if that answered the probe.
-func (p *probe) order(ctx context.Context, verb client.Verb, order client.Order) error {
+func (p *probe) order(give func(agentapi.Orders) error) error {
 	if p.agent == nil {
 		return p.agentErr
 	}
-	_, err := p.agent.Do(ctx, verb, order)
-	return err
+	return give(p.agent)
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
@@ -61,7 +61,7 @@ func (r *reconciler) restore(ctx context.Context, managedByMove bool) (adopted s
 func (r *restorer) advance(ctx context.Context, o *observation) (err error) {
 	if p := o.restoredBy(r.spec.RestoreFrom); p != nil {
 		if p.etcd == nil {
-			_ = p.order(ctx, client.Restart, nil) // The next observation shows whether it worked.
+			_ = p.agent.Restart(ctx) // The next observation shows whether it worked.
 			return retry.Waiting("the restored member to start: %s", o.machine(p))
 		}
 		r.clusterID = p.etcd.Status.Header.ClusterId
@@ -121,17 +121,17 @@ func (r *restorer) stage(ctx context.Context, o *observation) (stagedData, error
 		source.Bucket, source.Prefix = r.spec.Bucket, r.spec.Prefix
 	}
 	founder := o.find(func(p *probe) bool { return p.wanted })
-	return r.stageOn(ctx, founder, client.Order{"bucket": source.Bucket, "prefix": source.Prefix, "name": source.Name})
+	return r.stageOn(ctx, founder, agentapi.Stage{Folder: agentapi.Folder{Bucket: source.Bucket, Prefix: source.Prefix}, Name: source.Name})
 }
 
-func (r *restorer) stageOn(ctx context.Context, founder *probe, order client.Order) (stagedData, error) {
-	order["id"], order["token"] = r.spec.RestoreFrom, rand.Text()
+func (r *restorer) stageOn(ctx context.Context, founder *probe, order agentapi.Stage) (stagedData, error) {
+	order.ID, order.Token = r.spec.RestoreFrom, rand.Text()
 	r.reporter.Status("verifying " + r.source.Name + " on " + founder.name)
-	name, err := founder.agent.Do(ctx, client.Stage, order)
+	_, err := founder.agent.Stage(ctx, order)
 	if err != nil {
 		return stagedData{}, err
 	}
-	r.reporter.Warn("restoring from %s", name)
+	r.reporter.Warn("restoring from %s", r.source.Name)
 	return stagedData{machine: founder.name}, nil
 }
 
@@ -142,7 +142,7 @@ func (r *restorer) protectNewerData(ctx context.Context, o *observation) error {
 	case o.HasQuorum() && r.source.Name == Survivor:
 		return errors.New("the tier has regained its quorum, so nothing was restored; take restoreFrom out")
 	case o.HasQuorum():
-		if err := r.snapshotOnce(ctx, o, beforeRestore); err != nil {
+		if err := r.snapshotOnce(ctx, o, agentapi.BeforeRestore); err != nil {
 			return r.refuse(err)
 		}
 	case r.source.Name == Survivor && o.hasSurvivor():
@@ -171,15 +171,15 @@ func (r *restorer) replaceCluster(ctx context.Context, o *observation) error {
 	// After checkAllCanStop, a machine without an agent is one that has never been a member.
 	others := slices.DeleteFunc(slices.Clone(o.probes), func(p *probe) bool { return p.agent == nil || p == founder })
 	for _, p := range others {
-		if err := p.order(ctx, client.Reset, nil); err != nil {
+		if err := p.agent.Reset(ctx, agentapi.Reset{}); err != nil {
 			return err
 		}
 	}
-	if err := founder.order(ctx, client.Reset, client.Order{"founds": r.spec.RestoreFrom}); err != nil {
+	if err := founder.agent.Reset(ctx, agentapi.Reset{Founds: r.spec.RestoreFrom}); err != nil {
 		return err
 	}
 	r.reporter.Status("restoring on " + founder.name)
-	return founder.order(ctx, client.Restore, client.Order{"id": r.spec.RestoreFrom})
+	return founder.agent.Restore(ctx, r.spec.RestoreFrom)
 }
 
 func (r *restorer) refuse(err error) error {
@@ -189,7 +189,7 @@ func (r *restorer) refuse(err error) error {
 // restoredBy returns a machine whose data comes from the given RestoreFrom, or nil.
 func (o *observation) restoredBy(restoreFrom string) *probe {
 	return o.find(func(p *probe) bool {
-		return p.agent != nil && p.agent.Restored == restoreFrom && p.agent.State != string(plan.Empty)
+		return p.agent != nil && p.agent.Restored == restoreFrom && p.agent.State != agentapi.Empty
 	})
 }
 

@@ -5,17 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
-)
-
-// The reasons for a snapshot. They become part of its name.
-const (
-	beforeChange  = "before-change"
-	beforeRestore = "before-restore"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 )
 
 // snapshotOnce takes the safety snapshot of this run, unless it has been taken or backups are off.
-func (r *reconciler) snapshotOnce(ctx context.Context, o *observation, reason string) error {
+func (r *reconciler) snapshotOnce(ctx context.Context, o *observation, reason agentapi.Reason) error {
 	if r.snapshotTaken || !r.spec.Backups {
 		return nil
 	}
@@ -29,7 +23,7 @@ func (r *reconciler) snapshotOnce(ctx context.Context, o *observation, reason st
 }
 
 // snapshot asks the agents of the healthy members in turn, until one has uploaded a snapshot.
-func (r *reconciler) snapshot(ctx context.Context, o *observation, reason string) error {
+func (r *reconciler) snapshot(ctx context.Context, o *observation, reason agentapi.Reason) error {
 	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
 	defer cancel()
 	r.reporter.Status("taking a snapshot")
@@ -39,8 +33,8 @@ func (r *reconciler) snapshot(ctx context.Context, o *observation, reason string
 			continue
 		}
 		// This deployment may have changed where snapshots go, so the agent reads its settings first.
-		if err = p.order(ctx, client.Fetch, nil); err == nil {
-			err = p.order(ctx, client.Snapshot, client.Order{"reason": reason})
+		if err = p.agent.Fetch(ctx); err == nil {
+			_, err = p.agent.Snapshot(ctx, reason)
 		}
 		if err == nil {
 			break

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 )
 
@@ -39,11 +39,11 @@ func findSurvivors(ctx context.Context, o *observation) ([]survivor, error) {
 		if p.agent == nil || !o.machine(p).HasUsableData() {
 			continue
 		}
-		position, err := p.agent.Do(ctx, client.Position, nil)
+		log, err := p.agent.ReadLog(ctx)
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, survivor{p, position})
+		found = append(found, survivor{p, fmt.Sprintf("%020d-%020d", log.End.Term, log.End.Index)})
 	}
 	if len(found) == 0 {
 		var states []string
@@ -76,7 +76,7 @@ func (r *restorer) stageSurvivor(ctx context.Context, o *observation) (stagedDat
 	for _, s := range survivors {
 		// A learner cannot be the source of a restore. Without a quorum the member list may be out of date,
 		// so the only sure way to recognise a learner is to try.
-		staged, err := r.stageOn(ctx, s.probe, client.Order{})
+		staged, err := r.stageOn(ctx, s.probe, agentapi.Stage{})
 		if err == nil || !strings.Contains(err.Error(), learnerPanic) {
 			if staged.position = survivors[0].position; err == nil && s.position < staged.position {
 				r.reporter.Warn("the learner %s had a longer log (term-index %s) than %s (%s), and those last writes are not restored; its data stays in /var/lib/kubetier/previous",
