@@ -1,0 +1,63 @@
+package backup
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+)
+
+const (
+	// undoPeriod is how long every snapshot from before a change or a restore is kept. An upgrade of etcd has no other way down.
+	undoPeriod = 7 * 24 * time.Hour
+	// undoCount is how many snapshots from before a restore are kept after that.
+	undoCount = 3
+)
+
+// expired returns the names of the snapshots that the settings do not keep, oldest first.
+// Hours and days without a snapshot are not counted, so a time without snapshots thins no regular ones.
+func expired(listing Listing, settings boot.Backups) []string {
+	hours := periods{length: time.Hour, left: settings.Hourly}
+	days := periods{length: 24 * time.Hour, left: settings.Daily}
+	regular, undo := 0, 0
+	var names []string
+	for _, snapshot := range slices.Backward(listing.Snapshots) {
+		young := listing.Now.Sub(snapshot.Taken) < undoPeriod
+		var keep bool
+		switch {
+		case snapshot.Misdated:
+			keep = true
+		case snapshot.Reason == agentapi.BeforeRestore:
+			undo++
+			keep = young || undo <= undoCount
+		default:
+			regular++
+			hourly, daily := hours.claim(snapshot.Taken), days.claim(snapshot.Taken)
+			keep = regular <= max(settings.Recent, 1) || hourly || daily || young && snapshot.Reason == agentapi.BeforeChange
+		}
+		if !keep {
+			names = append(names, snapshot.Name)
+		}
+	}
+	slices.Reverse(names)
+	return names
+}
+
+// periods picks one snapshot from each of a number of hours or days, in UTC.
+type periods struct {
+	length  time.Duration
+	left    int
+	current time.Time
+}
+
+// claim is called with the newest time first. It says whether a time is the last of a period that is kept.
+func (p *periods) claim(taken time.Time) bool {
+	period := taken.Truncate(p.length)
+	if p.left <= 0 || period.Equal(p.current) {
+		return false
+	}
+	p.current = period
+	p.left--
+	return true
+}
