@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := demo
 # Builds are heavy on memory, and Go already uses every core.
 .NOTPARALLEL:
-.PHONY: demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
+.PHONY: always demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
 include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/releases.mk make/sdk.mk
 
@@ -29,6 +29,12 @@ demo: lab
 # Go knows what is stale.
 bin/example bin/pulumi-resource-kubetier: bin/%:
 	go build $(LINK) -o $@ ./cmd/$*
+
+# The lab's machines all run the host's architecture, whatever their instance type.
+bin/pulumi-resource-kubetier: bin/kubetier-agent-linux-$(shell go env GOHOSTARCH)
+
+bin/kubetier-agent-linux-%: always
+	GOARCH=$* $(shell cat internal/plugin/agents/build.txt) -o $@ ./cmd/kubetier-agent
 
 test: lint test-fast test-agent lab test-plugins test-scenarios
 
