@@ -1069,6 +1069,9 @@ resources:
         additionalProperties:
           type: string
         description: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
+      generation:
+        type: string
+        description: Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
       image:
         type: string
         description: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.

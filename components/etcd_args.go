@@ -32,6 +32,9 @@ type EtcdTierArgs struct {
 	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced
 	// when a newer one appears.
 	Image pulumi.StringInput `pulumi:"image,optional"`
+	// Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines
+	// the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
+	Generation pulumi.StringInput `pulumi:"generation,optional"`
 	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive *EtcdArchive `pulumi:"archive,optional"`
 	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
@@ -147,6 +150,7 @@ func (args *EtcdTierArgs) spec(r *inputs.Reader, name string) *etcd.Spec {
 		Group:           EtcdNode{InstanceType: args.InstanceType, Disk: args.Disk, Image: args.Image, Tags: args.Tags}.spec(r, ""),
 		Nodes:           nodeSpecs(r, args.Nodes, EtcdNode.spec),
 		Version:         r.String("version", args.Version),
+		Generation:      r.String("generation", args.Generation),
 		ArchiveURL:      r.String("archive.url", archive.URL),
 		Checksums:       r.StringMap("archive.sha256", archive.Sha256),
 		ExtraArgs:       r.StringMap("extraArgs", args.ExtraArgs),

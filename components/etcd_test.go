@@ -95,12 +95,24 @@ func TestTierFingerprint(t *testing.T) {
 	for edit, same := range map[string]bool{
 		"": true, "version: ' v3.6.14 '": true, "instanceType: M7i.Large": true, "disk: {size: 50}": true, "tags: {a: b}": true,
 		"adminCidrs: [198.51.100.7]": true, "certificateDays: 30": true, "backups: {disabled: true}": true, "deadline: 1h": true,
-		"archive: {url: 'https://mirror.example/etcd.tgz'}": true, "restoreFrom: latest": true,
+		"archive: {url: 'https://mirror.example/etcd.tgz'}": true, "restoreFrom: latest": true, "generation: ''": true, "generation: 0": false,
 		"version: 3.6.13": false, "instanceType: m7g.large": false, "disk: {iops: 4000}": false, "image: ami-0123456789abcdef0": false,
 		"extraArgs: {snapshot-count: 5}": false, "quotaMib: 4096": false, "access: private": false,
 	} {
 		if got := runTier(t, edit).input("EtcdPlan demo", "specs"); (got == released) != same {
 			t.Errorf("%q gives %s; want the same as %s: %t", edit, got, released, same)
+		}
+	}
+}
+
+func TestEachGenerationHasItsOwnFingerprint(t *testing.T) {
+	fingerprint := func(generation string) string {
+		return runTier(t, "generation: "+generation).input("EtcdPlan demo", "specs")
+	}
+	const two = `{"a":"9f4e6414ed6e"}`
+	for generation, same := range map[string]bool{"2": true, "'2'": true, "' 2 '": true, "3": false, "1.5": false, "new agent": false} {
+		if got := fingerprint(generation); (got == two) != same {
+			t.Errorf("generation %s gives %s; want the same as %s: %t", generation, got, two, same)
 		}
 	}
 }

@@ -138,6 +138,7 @@ export class EtcdTier extends pulumi.ComponentResource {
             resourceInputs["defragmentMib"] = (args?.defragmentMib) ?? 100;
             resourceInputs["disk"] = args?.disk;
             resourceInputs["extraArgs"] = args?.extraArgs;
+            resourceInputs["generation"] = args?.generation;
             resourceInputs["image"] = args?.image;
             resourceInputs["instanceType"] = (args?.instanceType) ?? "m7i.large";
             resourceInputs["loadBalancer"] = args?.loadBalancer;
@@ -238,6 +239,10 @@ export interface EtcdTierArgs {
      * etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
      */
     extraArgs?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
+     */
+    generation?: pulumi.Input<string | undefined>;
     /**
      * ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
      */

@@ -45,10 +45,15 @@ func (t *builder) machines() error {
 
 // fingerprint covers what the user chose, and nothing that a new release of this package could change.
 func (t *builder) fingerprint(n node) pulumi.StringOutput {
-	return n.Fingerprint(map[string]any{
+	settings := map[string]any{
 		"zone": n.zone.V, "public": t.public(), "image": n.image.V, "version": t.Version.V, "sha256": n.checksum.V,
 		"quota": t.QuotaMib.V, "tuning": t.ExtraArgs.V,
-	}, n.zone, n.image, t.Version, n.checksum, t.QuotaMib, t.ExtraArgs)
+	}
+	// The key is left out unless it has a value, because released fingerprints do not have it.
+	if t.Generation.V != "" {
+		settings["generation"] = t.Generation.V
+	}
+	return n.Fingerprint(settings, n.zone, n.image, t.Version, n.checksum, t.QuotaMib, t.ExtraArgs, t.Generation)
 }
 
 // approvedFingerprint returns a node's fingerprint, and fails unless the preflight has accepted it in this deployment.

@@ -29,7 +29,7 @@ type Spec struct {
 	// Nodes is nil if the user left it out.
 	Nodes map[string]NodeSpec
 
-	Version, ArchiveURL                      inputs.Value[string]
+	Version, Generation, ArchiveURL          inputs.Value[string]
 	Checksums, ExtraArgs                     inputs.Value[map[string]string]
 	QuotaMib, DefragmentMib, CertificateDays inputs.Value[int]
 	Deadline, RetrySpread                    inputs.Value[string]

@@ -168,6 +168,8 @@ type etcdTierArgs struct {
 	Disk *Disk `pulumi:"disk"`
 	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
 	ExtraArgs map[string]string `pulumi:"extraArgs"`
+	// Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
+	Generation *string `pulumi:"generation"`
 	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
 	Image *string `pulumi:"image"`
 	// EC2 instance type. With a Graviton type, the machines run arm64.
@@ -222,6 +224,8 @@ type EtcdTierArgs struct {
 	Disk DiskPtrInput
 	// etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
 	ExtraArgs pulumi.StringMapInput
+	// Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
+	Generation pulumi.StringPtrInput
 	// ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
 	Image pulumi.StringPtrInput
 	// EC2 instance type. With a Graviton type, the machines run arm64.

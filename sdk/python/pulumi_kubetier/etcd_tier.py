@@ -37,6 +37,7 @@ class EtcdTierArgs:
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
                  disk: pulumi.Input[Optional['DiskArgs']] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 generation: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
@@ -65,6 +66,7 @@ class EtcdTierArgs:
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
         :param pulumi.Input['DiskArgs'] disk: Each machine's disk, which holds etcd's data.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
+        :param pulumi.Input[_builtins.str] generation: Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
         :param pulumi.Input[_builtins.str] image: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. With a Graviton type, the machines run arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
@@ -110,6 +112,8 @@ class EtcdTierArgs:
             pulumi.set(__self__, "disk", disk)
         if extra_args is not None:
             pulumi.set(__self__, "extra_args", extra_args)
+        if generation is not None:
+            pulumi.set(__self__, "generation", generation)
         if image is not None:
             pulumi.set(__self__, "image", image)
         if instance_type is None:
@@ -319,6 +323,18 @@ class EtcdTierArgs:
 
     @_builtins.property
     @pulumi.getter
+    def generation(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
+        """
+        return pulumi.get(self, "generation")
+
+    @generation.setter
+    def generation(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "generation", value)
+
+    @_builtins.property
+    @pulumi.getter
     def image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
@@ -456,6 +472,7 @@ class EtcdTier(pulumi.ComponentResource):
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 generation: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
@@ -513,6 +530,7 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.Input[_builtins.int] defragment_mib: A member defragments its database when that would free at least this many MiB and at least a quarter of the file. Set it to 0 to turn defragmentation off.
         :param pulumi.Input[Union['DiskArgs', 'DiskArgsDict']] disk: Each machine's disk, which holds etcd's data.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_args: etcd's tuning flags, such as election-timeout. Each key is a flag's name without the leading dashes.
+        :param pulumi.Input[_builtins.str] generation: Any text or number. A new value replaces every machine, one at a time, though nothing else has changed. Use it to give the machines the newest image, or to replace machines that were launched by kubetier 0.1.0. Removing it is a change too.
         :param pulumi.Input[_builtins.str] image: ID of an AMI that has cloud-init and systemd. By default a machine launches with the newest Amazon Linux 2023, and is not replaced when a newer one appears.
         :param pulumi.Input[_builtins.str] instance_type: EC2 instance type. With a Graviton type, the machines run arm64.
         :param _builtins.bool load_balancer: Whether to put an internal network load balancer in front of the members.
@@ -589,6 +607,7 @@ class EtcdTier(pulumi.ComponentResource):
                  defragment_mib: pulumi.Input[Optional[_builtins.int]] = None,
                  disk: pulumi.Input[Optional[Union['DiskArgs', 'DiskArgsDict']]] = None,
                  extra_args: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 generation: pulumi.Input[Optional[_builtins.str]] = None,
                  image: pulumi.Input[Optional[_builtins.str]] = None,
                  instance_type: pulumi.Input[Optional[_builtins.str]] = None,
                  load_balancer: Optional[_builtins.bool] = None,
@@ -635,6 +654,7 @@ class EtcdTier(pulumi.ComponentResource):
             __props__.__dict__["defragment_mib"] = defragment_mib
             __props__.__dict__["disk"] = disk
             __props__.__dict__["extra_args"] = extra_args
+            __props__.__dict__["generation"] = generation
             __props__.__dict__["image"] = image
             if instance_type is None:
                 instance_type = 'm7i.large'
