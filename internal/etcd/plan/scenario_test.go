@@ -20,8 +20,11 @@ var rewrite = flag.Bool("rewrite", false, "rewrite the transcripts in testdata")
 //	pass 20s        let that much time pass
 //	forget          lose the record that the cluster was founded
 //	FAULT a1        see sim.fault
-func TestScenarios(t *testing.T) {
-	paths, _ := filepath.Glob("testdata/*.txt")
+func TestScenarios(t *testing.T) { checkTranscripts(t, "testdata/*.txt", newSim, command) }
+
+// checkTranscripts runs the commands of each file on a new model, and compares what they print with the file.
+func checkTranscripts[Model any](t *testing.T, pattern string, newModel func() Model, command func(*testing.T, Model, []string) string) {
+	paths, _ := filepath.Glob(pattern)
 	if len(paths) == 0 {
 		t.Fatal("no scenario files")
 	}
@@ -32,7 +35,7 @@ func TestScenarios(t *testing.T) {
 				t.Fatal(err)
 			}
 			var got strings.Builder
-			s := newSim()
+			s := newModel()
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, "  ") {
 					got.WriteString(line + command(t, s, strings.Fields(line)))
