@@ -13,8 +13,10 @@ import (
 func (t *builder) runPreflight() error {
 	t.running = t.RunningIn(t.group.Group)
 	specs := pulumi.StringMap{}
+	disk := t.nodes[0].Size
 	for _, n := range t.nodes {
 		specs[n.key] = t.fingerprint(n)
+		disk.V, disk.Origin = min(disk.V, n.Size.V), inputs.From(disk, n.Size)
 	}
 	var balancerZones []string
 	if t.Balanced {
@@ -36,6 +38,8 @@ func (t *builder) runPreflight() error {
 		provider.Strings(&in.StoppedIDs, t.InstancesIn(t.group.Group, []string{"stopping", "stopped"}).Ids()),
 		provider.String(&in.Deadline, t.Deadline.AsString(t.Deadline.V)),
 		provider.String(&in.Spread, t.RetrySpread.AsString(t.RetrySpread.V)),
+		provider.Int(&in.QuotaMib, t.QuotaMib.AsInt(t.QuotaMib.V)),
+		provider.Int(&in.DiskGib, disk.AsInt(disk.V)),
 	), &t.preflight, pulumi.DependsOn(t.rules))
 }
 
@@ -58,6 +62,10 @@ func (t *builder) reconcileMembership() error {
 }
 
 func (t *builder) membershipInputs() provider.Inputs[etcdresource.MembershipInputs] {
+	var key pulumi.StringInput
+	if given := t.Backups.KMSKey; given.Set && t.Backups.Enabled {
+		key = given.AsString(given.V)
+	}
 	var in etcdresource.MembershipInputs
 	return provider.Bind(&in,
 		provider.Objects(&in.Machines, t.wanted),
@@ -74,5 +82,8 @@ func (t *builder) membershipInputs() provider.Inputs[etcdresource.MembershipInpu
 		provider.Bool(&in.SnapshotOptional, t.Backups.ProceedOnFailure.AsBool(t.Backups.ProceedOnFailure.V)),
 		provider.String(&in.Bucket, t.bucket),
 		provider.String(&in.Prefix, t.prefix),
+		provider.String(&in.KMSKey, key),
+		provider.String(&in.Balancer, nil),
+		provider.String(&in.MissingSnapshot, nil),
 	)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/compat"
 	"github.com/kubetier/pulumi-kubetier/internal/declare"
 	etcdboot "github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
@@ -143,8 +144,7 @@ func (s *Spec) checkNodes(r *inputs.Reader, catalog *declare.Catalog) {
 		}
 		catalog.CheckImage(r, n.image, n.InstanceType)
 		n.checksum = s.checksum(r, n)
-		// The disk can hold four copies at once: the database, a snapshot of it, a restored one, and the data that a restore set aside.
-		if need := 4*s.QuotaMib.V/1024 + 2; s.QuotaMib.Known() && n.Size.Known() && n.Size.V < need {
+		if need := plan.DiskFor(s.QuotaMib.V); s.QuotaMib.Known() && n.Size.Known() && n.Size.V < need {
 			n.Size.Fail("is too small for a quota of %d MiB; use at least %d", s.QuotaMib.V, need)
 		}
 		s.nodes = append(s.nodes, n)

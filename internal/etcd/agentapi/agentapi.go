@@ -16,6 +16,10 @@ const Protocol = 2
 // Deployer is the only name that an agent takes orders from. Members hold certificates from the same CA.
 const Deployer = "kubetier-deployer"
 
+// Lock is the name of the lock in etcd that is held by whoever changes the members or defragments one.
+// The agents of 0.1.0 know it by this name.
+const Lock = "/kubetier/defragment"
+
 // A machine that has no certificate cannot speak TLS. It answers a handshake with one of these words, which have the
 // length of a TLS record's header. Both mean that it has never been a member.
 const (

@@ -25,6 +25,10 @@ type MemberAPI interface {
 	DisarmNoSpace(ctx context.Context) error
 	// CheckWrite proves that a write commits.
 	CheckWrite(ctx context.Context) error
+	// Lock takes or renews the lock that keeps members from defragmenting. It reports false while a member holds it.
+	Lock(ctx context.Context) (held bool, err error)
+	// Unlock gives the lock up, if the deployer has it.
+	Unlock(ctx context.Context) error
 	// HoldStream opens a stream that lasts until ctx ends. A member that is told to stop goes on voting while it has
 	// an open stream, for up to its request timeout of 7 s.
 	HoldStream(ctx context.Context) error

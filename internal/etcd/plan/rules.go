@@ -69,7 +69,7 @@ func restartStopped(v View) *Step {
 	return nil
 }
 
-const restoreAdvice = "Bring enough machines back and run `pulumi up` again. If they are gone for good, set restoreFrom to survivor or latest, with #2 after a value that has been used, and run `pulumi up --refresh`"
+const restoreAdvice = "Bring enough machines back and run `pulumi up` again. If they are gone for good, set restoreFrom to last-write, with #2 after it if it has been used, and run `pulumi up --refresh`"
 
 func requireQuorum(v View) *Step {
 	voters := v.Voters()

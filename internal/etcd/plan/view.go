@@ -40,9 +40,6 @@ type Machine struct {
 	Detail string
 }
 
-// HasUsableData reports whether the machine holds data of this cluster that etcd can run on.
-func (m Machine) HasUsableData() bool { return m.State == Running || m.State == Stopped }
-
 // MayHaveData reports whether the machine holds data, or cannot be asked whether it does.
 func (m Machine) MayHaveData() bool { return m.State != Empty && m.State != Installing }
 

@@ -46,6 +46,9 @@ func take(ctx context.Context, o *observation, step plan.Step) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	if err := lock(ctx, o); err != nil {
+		return err
+	}
 	name := step.Machine.Name
 	if err := action.run(ctx, o, step); err != nil {
 		return retry.Waiting(action.waitingFor+": %v", name, err)

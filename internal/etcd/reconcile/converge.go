@@ -12,6 +12,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
@@ -25,6 +26,7 @@ var errNoQuorum = retry.Waiting("etcd to have a quorum")
 type reconciler struct {
 	spec     Spec
 	dialer   Dialer
+	programs client.Programs
 	reporter Reporter
 	wait     retry.Policy
 	targets  []target
@@ -43,7 +45,7 @@ type reconciler struct {
 func newReconciler(t Tier, clusterID uint64) *reconciler {
 	grace := plan.Grace(t.Spec.Deadline)
 	r := &reconciler{
-		spec: t.Spec, dialer: t.Dialer, reporter: t.Reporter, clusterID: clusterID,
+		spec: t.Spec, dialer: t.Dialer, programs: t.Programs, reporter: t.Reporter, clusterID: clusterID,
 		wait:    retry.Policy{Deadline: t.Spec.Deadline, Spread: t.Spec.Spread, Status: t.Reporter.Status},
 		planner: plan.NewPlanner(grace), refusals: plan.RefusalTimer{Grace: grace},
 	}
@@ -81,7 +83,7 @@ func (r *reconciler) step(ctx context.Context, o *observation) (done bool, err e
 	if err := r.renewCertificates(ctx, o); err != nil {
 		return false, err
 	}
-	step := r.planner.Next(o.View, time.Now())
+	step := r.awaitBalancer(ctx, o, r.planner.Next(o.View, time.Now()))
 	var refusal string
 	switch {
 	case step.InRemovalGrace():
@@ -90,6 +92,7 @@ func (r *reconciler) step(ctx context.Context, o *observation) (done bool, err e
 	case step.Action == plan.Refuse:
 		refusal = step.Reason
 	case step.Action == plan.Done:
+		unlock(ctx, o)
 		refusal = r.ensureWritable(ctx, o)
 	case step.SnapshotFirst:
 		if err := r.snapshotOnce(ctx, o, agentapi.BeforeChange); err != nil {
@@ -140,9 +143,16 @@ func (r *reconciler) round(ctx context.Context, act func(*observation) error) er
 	return act(o)
 }
 
-// until runs rounds for as long as act returns a retry.NotYet.
+// until runs rounds for as long as act returns a retry.NotYet. Meanwhile it installs the agent on machines that boot.
 func (r *reconciler) until(ctx context.Context, wait retry.Policy, act func(*observation) error) error {
-	return wait.Until(ctx, func() error { return r.round(ctx, act) })
+	return wait.Until(ctx, func() error {
+		return r.round(ctx, func(o *observation) error {
+			if err := r.installAgents(ctx, o); err != nil {
+				return err
+			}
+			return act(o)
+		})
+	})
 }
 
 // refuseIfLasting takes the current reason to refuse, or "" if there is none.
@@ -164,7 +174,7 @@ func refuseIfLasting(timer *plan.RefusalTimer, reason string) error {
 // that tell the user how the cluster was left.
 func (r *reconciler) giveUp(ctx context.Context) string {
 	var learner, voters, outcome string
-	err := r.until(ctx, retry.Policy{Deadline: learnerCleanupTimeout, Spread: r.spec.Spread}, func(o *observation) error {
+	removeLearners := func(o *observation) error {
 		voters = cmp.Or(voterNames(o.View), voters)
 		for _, m := range o.Learners() {
 			learner = m.Machine
@@ -175,8 +185,10 @@ func (r *reconciler) giveUp(ctx context.Context) string {
 		if r.clusterID != 0 && !o.HasQuorum() {
 			return errNoQuorum
 		}
+		unlock(ctx, o)
 		return nil
-	})
+	}
+	err := retry.Policy{Deadline: learnerCleanupTimeout, Spread: r.spec.Spread}.Until(ctx, func() error { return r.round(ctx, removeLearners) })
 	if learner != "" && err != nil {
 		outcome = fmt.Sprintf("The learner %s could not be removed (%v). ", learner, err)
 	} else if learner != "" {

@@ -32,6 +32,8 @@ type fake struct {
 	leader    uint64
 	lastID    uint64
 	openConns int
+	// A member holds the lock until defragmentingUntil.
+	defragmentingUntil time.Time
 
 	// calls lists the calls that change something, such as "drain a1".
 	calls    []string
@@ -43,8 +45,8 @@ type fake struct {
 type fakeMachine struct {
 	label, key, instanceID string
 	// memberID is the member whose data is on the disk, or 0.
-	memberID uint64
-	restored string
+	memberID         uint64
+	restored, fenced string
 	// The machine answers nothing before silentUntil.
 	silentUntil time.Time
 }
@@ -147,9 +149,11 @@ func (f *fake) Agent(_ context.Context, address string) (*client.Agent, error) {
 	}
 	return &client.Agent{
 		Orders: fakeAgent{fake: f, machine: m}, Certificate: fakeCertificate,
-		Status: agentapi.Status{Name: m.name(), Key: m.key, PrivateIP: m.label, State: state, Uptime: 60, Restored: m.restored},
+		Status: agentapi.Status{Name: m.name(), Key: m.key, PrivateIP: m.label, State: state, Uptime: 60, Restored: m.restored, Staged: m.fenced},
 	}, nil
 }
+
+func (*fake) InstallAgent(context.Context, string, client.Programs) error { return errSilent }
 
 func (f *fake) Member(_ context.Context, address string) (*client.Member, error) {
 	f.mutex.Lock()
@@ -185,14 +189,20 @@ func (a fakeAgent) Snapshot(context.Context, agentapi.Reason) (agentapi.Snapshot
 	return agentapi.Snapshot{}, a.record("snapshot", a.machine.label)
 }
 
+func (fakeAgent) ReadLog(context.Context) (agentapi.Log, error) { return agentapi.Log{}, nil }
+
+func (fakeAgent) ListSnapshots(context.Context, agentapi.Folder) ([]agentapi.Snapshot, error) {
+	return nil, agentapi.ErrVersion1
+}
+
 func (a fakeAgent) Stage(context.Context, agentapi.Stage) (agentapi.Staged, error) {
 	return agentapi.Staged{}, a.record("stage", a.machine.label)
 }
 
-func (a fakeAgent) Reset(context.Context, agentapi.Reset) error {
+func (a fakeAgent) Reset(_ context.Context, reset agentapi.Reset) error {
 	err := a.record("reset", a.machine.label)
 	if err == nil {
-		a.machine.memberID, a.machine.restored = 0, ""
+		a.machine.memberID, a.machine.restored, a.machine.fenced = 0, "", reset.Founds
 	}
 	return err
 }
@@ -201,7 +211,7 @@ func (a fakeAgent) Restore(_ context.Context, id string) error {
 	err := a.record("restore", a.machine.label)
 	if err == nil {
 		a.found(a.machine)
-		a.machine.restored = id
+		a.machine.restored, a.machine.fenced = id, ""
 	}
 	return err
 }
@@ -270,6 +280,12 @@ func (e fakeEtcd) MoveLeader(_ context.Context, id uint64) (*clientv3.MoveLeader
 }
 
 func (e fakeEtcd) HoldStream(context.Context) error { return e.record("hold", e.label) }
+
+func (e fakeEtcd) Lock(context.Context) (bool, error) {
+	return !time.Now().Before(e.defragmentingUntil), nil
+}
+
+func (fakeEtcd) Unlock(context.Context) error { return nil }
 
 func (e fakeEtcd) CheckWrite(context.Context) error { return e.record("write", "") }
 

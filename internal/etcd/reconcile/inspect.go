@@ -11,6 +11,16 @@ import (
 // Inspect observes the tier without changing it, and warns of all that is wrong. It returns the state as it is now, and
 // whether Apply would have something to do. A tier that the planner refuses to touch gives Apply nothing to do.
 func (t Tier) Inspect(ctx context.Context, state State) (current State, needsApply bool) {
+	return t.inspect(ctx, state, true)
+}
+
+// Refresh is Inspect for a spec that was stored earlier, whose addresses may be out of date.
+func (t Tier) Refresh(ctx context.Context, state State) State {
+	current, _ := t.inspect(ctx, state, false)
+	return current
+}
+
+func (t Tier) inspect(ctx context.Context, state State, addressesCurrent bool) (current State, needsApply bool) {
 	r := newReconciler(t, parseID(state.ClusterID))
 	o := confirmTrouble(ctx, func() *observation {
 		o := r.observe(ctx)
@@ -23,11 +33,18 @@ func (t Tier) Inspect(ctx context.Context, state State) (current State, needsApp
 	if state.ManagedByMove {
 		return r.newState(o, state), r.spec.Move == In && o.RunsOnTierAlone()
 	}
-	r.warnOfTrouble(o)
+	r.warnOfMembers(o, addressesCurrent)
+	r.warnOfStrayMachines(o)
+	r.warnOfBackups(o)
+	outdated := r.warnOfAgents(o)
 	switch plan.Next(o.View).Action {
 	case plan.Refuse:
 	case plan.Done:
-		needsApply = o.hasSpaceAlarm() && o.fitsQuota(r.spec.QuotaMib)
+		if o.hasSpaceAlarm() {
+			needsApply = o.fitsQuota(r.spec.QuotaMib)
+		} else {
+			needsApply = outdated || state.BackupsUnchecked
+		}
 	default:
 		needsApply = true
 	}
@@ -37,7 +54,7 @@ func (t Tier) Inspect(ctx context.Context, state State) (current State, needsApp
 // newState returns the state to store after an observation.
 func (r *reconciler) newState(o *observation, old State) State {
 	state := State{
-		ClusterID: formatID(r.clusterID), Restored: old.Restored, ManagedByMove: old.ManagedByMove,
+		ClusterID: formatID(r.clusterID), Restored: old.Restored, ManagedByMove: old.ManagedByMove, BackupsUnchecked: old.BackupsUnchecked,
 		Members: memberStatuses(o.View), IDs: map[string]string{},
 	}
 	if old.ManagedByMove {
@@ -78,35 +95,4 @@ func memberStatuses(v plan.View) map[string]string {
 		}
 	}
 	return statuses
-}
-
-func (r *reconciler) warnOfTrouble(o *observation) {
-	statuses := memberStatuses(o.View)
-	for _, name := range slices.Sorted(maps.Keys(statuses)) {
-		if statuses[name] != "healthy" {
-			r.reporter.Warn("member %s is %s: %s", name, statuses[name], o.MachineNamed(name))
-		}
-	}
-	r.warnOfStrayMachines(o)
-	if step := plan.Next(o.View); step.Action == plan.Refuse {
-		r.reporter.Warn("%s", step.Reason)
-	}
-	if o.hasSpaceAlarm() {
-		r.reporter.Warn("the database has reached its quota, and refuses writes; raise quotaMib")
-	}
-	for _, p := range o.healthy() {
-		if p.agent != nil && p.agent.BackupError != "" && r.spec.Backups {
-			r.reporter.Warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
-		}
-	}
-}
-
-// warnOfStrayMachines names the machines that were being launched when a deployment was killed.
-// No state records them, so nothing else will terminate them.
-func (r *reconciler) warnOfStrayMachines(o *observation) {
-	for _, p := range o.probes {
-		if !p.wanted && p.lacksCertificates() {
-			r.reporter.Warn("the machine at %s is not part of the tier; if a killed deployment left it behind, terminate it", p.address)
-		}
-	}
 }

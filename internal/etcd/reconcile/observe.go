@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -60,6 +61,8 @@ type probe struct {
 	etcd   *client.Member
 	// agentErr says why agent is nil.
 	agentErr error
+	// oldAddress is set for a wanted machine that no longer has the address on record.
+	oldAddress string
 }
 
 // observation is what all targets answered at one time, and the planner's view of that.
@@ -94,8 +97,30 @@ func observe(ctx context.Context, dialer Dialer, clusterID uint64, targets []tar
 		group.Go(func() { p.etcd, _ = dialer.Member(ctx, p.address) }) // The agent's answer says why etcd gives none.
 	}
 	group.Wait()
+	o.followNewAddresses()
 	o.buildView()
 	return o
+}
+
+// followNewAddresses finds the wanted machines that answer at another address than the one on record.
+// A machine gets a new public address whenever it is stopped and started.
+func (o *observation) followNewAddresses() {
+	for _, p := range slices.Clone(o.probes) {
+		if !p.wanted {
+			continue
+		}
+		found := o.find(func(other *probe) bool { return other.agent != nil && other.agent.Name == p.name })
+		if found == nil || found == p {
+			continue
+		}
+		// The two probes trade their answers, since machines may also have traded their addresses.
+		p.oldAddress = cmp.Or(p.oldAddress, p.address)
+		p.address, found.address = found.address, p.address
+		p.agent, found.agent = found.agent, p.agent
+		p.etcd, found.etcd = found.etcd, p.etcd
+		p.agentErr, found.agentErr = found.agentErr, p.agentErr
+		found.optional = true
+	}
 }
 
 // confirmTrouble is for a decision that rests on a single observation. While the observation shows trouble, which may
@@ -175,6 +200,9 @@ func (p *probe) lacksCertificates() bool { return errors.Is(p.agentErr, client.E
 
 // agentSilent reports whether the machine's agent gave no answer at all.
 func (p *probe) agentSilent() bool { return p.agent == nil && !p.lacksCertificates() }
+
+// version1 reports whether the machine has the agent of 0.1.0.
+func (p *probe) version1() bool { return p.agent != nil && p.agent.Protocol < agentapi.Protocol }
 
 func (p *probe) certificateExpired() bool {
 	return p.agent != nil && time.Now().After(p.agent.Certificate.NotAfter)

@@ -69,6 +69,19 @@ func (f Preflight) OldestVersion(ctx context.Context, fallback string) string {
 	return fallback
 }
 
+// DatabaseSize returns the size in bytes of the largest database among the members that answer, or 0.
+// A new member gets a copy of the leader's whole file, so the free space in it counts.
+func (f Preflight) DatabaseSize(ctx context.Context) (size int64) {
+	o := f.observe(ctx)
+	defer o.close()
+	for _, p := range o.probes {
+		if p.etcd != nil {
+			size = max(size, p.etcd.Status.DbSize)
+		}
+	}
+	return size
+}
+
 func (f Preflight) observe(ctx context.Context) *observation {
 	return confirmTrouble(ctx,
 		func() *observation { return observe(ctx, f.Dialer, 0, targetsAt(f.Running)) },

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 )
 
 // ensureWritable clears the NOSPACE alarm of a database that has room again, and proves that a write commits.
@@ -35,5 +37,5 @@ func (o *observation) hasSpaceAlarm() bool {
 
 // fitsQuota reports whether the database of every healthy member takes at most nine tenths of a quota.
 func (o *observation) fitsQuota(quotaMib int) bool {
-	return !slices.ContainsFunc(o.healthy(), func(p *probe) bool { return p.etcd.Status.DbSize > int64(quotaMib)<<20/10*9 })
+	return !slices.ContainsFunc(o.healthy(), func(p *probe) bool { return !plan.FitsQuota(p.etcd.Status.DbSize, quotaMib) })
 }

@@ -1,198 +1,263 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
-// ErrRestoreInMove refuses a restore during a move. A restore cannot stop stacked members, which would go on serving
-// the old data.
-var ErrRestoreInMove = errors.New("restoreFrom cannot be carried out during a move; finish the move and take it out, or restore into a new stack")
+// ErrRestoreInMove refuses a restore during a move.
+var ErrRestoreInMove = errors.New(plan.RestoreInMove)
 
-// restorer replaces the tier's cluster with a new cluster of one member, which converge then grows. It stages the data
-// on one machine, stops every old member, and only then founds the new cluster on that machine.
-//
-// The machines record how far a restore got, so a second run goes on from there and never restores twice.
+// restorer carries out the steps of plan.NextRestore, which leave a new cluster of one member for converge to grow.
 type restorer struct {
 	*reconciler
 	source        Source
 	managedByMove bool
-	staged        stagedData
+	progress      plan.RestoreProgress
+	// stopped holds the machines on which this run has stopped etcd.
+	stopped map[string]bool
+	// fencing says that this run has begun to reset machines.
+	fencing bool
+	// warned keeps a step that is taken again from repeating its warnings.
+	warned map[string]bool
 	// adopted is the RestoreFrom of a killed run that founded a cluster which no state records.
 	adopted string
 }
 
-// stagedData says where the data of the new cluster is ready.
-type stagedData struct {
-	// machine is "" until the data has been staged.
-	machine string
-	// position is where the longest log ended before a survivor's data was copied.
-	position string
-}
-
-// restore carries out RestoreFrom. Even with an error, it returns the RestoreFrom of any killed run whose cluster it
-// found and put on record.
-func (r *reconciler) restore(ctx context.Context, managedByMove bool) (adopted string, err error) {
+func newRestorer(r *reconciler, managedByMove bool) (*restorer, error) {
 	source, err := ParseSource(r.spec.RestoreFrom)
-	if err != nil {
-		return "", err
-	}
-	restorer := &restorer{reconciler: r, source: source, managedByMove: managedByMove}
-	err = r.wait.Until(ctx, func() error {
-		o := confirmTrouble(ctx,
-			func() *observation { return observe(ctx, r.dialer, r.clusterID, r.targets) },
-			func(o *observation) bool {
-				return !o.HasQuorum() && o.restoredBy(r.spec.RestoreFrom) == nil && o.hasSurvivor()
-			})
-		defer o.close()
-		return restorer.advance(ctx, o)
-	})
-	return restorer.adopted, err
+	return &restorer{
+		reconciler: r, source: source, managedByMove: managedByMove, stopped: map[string]bool{}, warned: map[string]bool{},
+		progress: plan.RestoreProgress{Revisions: map[plan.Data]int64{}, Saved: map[plan.Log]bool{}, Failures: map[plan.Attempt]string{}},
+	}, err
 }
 
-// advance takes the restore one step further. It returns nil once the restored member answers.
-func (r *restorer) advance(ctx context.Context, o *observation) (err error) {
-	if p := o.restoredBy(r.spec.RestoreFrom); p != nil {
-		if p.etcd == nil {
-			_ = p.agent.Restart(ctx) // The next observation shows whether it worked.
-			return retry.Waiting("the restored member to start: %s", o.machine(p))
-		}
-		r.clusterID = p.etcd.Status.Header.ClusterId
-		return nil
-	}
-	// A killed restore may have founded a cluster that no state records. That cluster now holds the tier's data,
-	// so the snapshot before this restore must be taken of it.
-	if p := o.find((*probe).servesRestoredData); p != nil && len(o.healthy()) == 0 {
-		r.clusterID, r.adopted = p.etcd.Status.Header.ClusterId, p.agent.Restored
-		return retry.Waiting("an observation of the cluster that the restore %q left", p.agent.Restored)
-	}
-	if err := r.checkAllCanStop(o); err != nil {
-		return err
-	}
-	if err := r.renewCertificates(ctx, o); err != nil {
-		return err
-	}
-	if r.staged.machine == "" {
-		if r.staged, err = r.stage(ctx, o); err != nil {
-			return r.refuse(err)
-		}
-		r.refusals.Reset()
-		// Staging takes a while, so the tier is observed again before anything is stopped.
-		return retry.After("verified "+r.source.Name, "the old members to stop")
-	}
-	if err := r.protectNewerData(ctx, o); err != nil {
-		return err
-	}
-	if err := r.replaceCluster(ctx, o); err != nil {
-		return retry.Waiting("the restore on %s: %w", r.staged.machine, err)
-	}
-	return retry.Waiting("the restored member %s to start", r.staged.machine)
-}
-
-// checkAllCanStop holds the restore back while a member may run that cannot be stopped, and would serve the old data.
-func (r *restorer) checkAllCanStop(o *observation) error {
-	if o.HasStackedMembers() && len(o.healthy()) > 0 && r.managedByMove {
-		return ErrRestoreInMove
-	}
-	for _, m := range o.Machines {
-		if p := o.byName(m.Name); p.agentSilent() || m.Wanted && m.State == plan.Installing {
-			return retry.Waiting("every machine to answer before the restore: %s. Terminate it if it is lost, and run `pulumi up --refresh`", m)
-		}
-	}
-	return nil
-}
-
-// stage has one machine fetch and verify the data.
-func (r *restorer) stage(ctx context.Context, o *observation) (stagedData, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
-	defer cancel()
-	source := r.source
-	if source.Name == Survivor {
-		return r.stageSurvivor(ctx, o)
-	}
-	if source.Bucket == "" {
-		source.Bucket, source.Prefix = r.spec.Bucket, r.spec.Prefix
-	}
-	founder := o.find(func(p *probe) bool { return p.wanted })
-	return r.stageOn(ctx, founder, agentapi.Stage{Folder: agentapi.Folder{Bucket: source.Bucket, Prefix: source.Prefix}, Name: source.Name})
-}
-
-func (r *restorer) stageOn(ctx context.Context, founder *probe, order agentapi.Stage) (stagedData, error) {
-	order.ID, order.Token = r.spec.RestoreFrom, rand.Text()
-	r.reporter.Status("verifying " + r.source.Name + " on " + founder.name)
-	_, err := founder.agent.Stage(ctx, order)
-	if err != nil {
-		return stagedData{}, err
-	}
-	r.reporter.Warn("restoring from %s", r.source.Name)
-	return stagedData{machine: founder.name}, nil
-}
-
-// protectNewerData is the last check before the old members stop. It takes a snapshot of a cluster that still works,
-// and makes sure that the copy of a survivor's data has not fallen behind.
-func (r *restorer) protectNewerData(ctx context.Context, o *observation) error {
-	switch {
-	case o.HasQuorum() && r.source.Name == Survivor:
-		return errors.New("the tier has regained its quorum, so nothing was restored; take restoreFrom out")
-	case o.HasQuorum():
-		if err := r.snapshotOnce(ctx, o, agentapi.BeforeRestore); err != nil {
-			return r.refuse(err)
-		}
-	case r.source.Name == Survivor && o.hasSurvivor():
-		// Since the copy was made, a quorum may have come back for a while and acknowledged writes.
-		survivors, err := findSurvivors(ctx, o)
+// run carries out RestoreFrom. The first step of each kind is progress, and starts a new deadline.
+func (r *restorer) run(ctx context.Context) error {
+	seen := map[plan.RestoreAction]bool{}
+	for !seen[plan.RestoreDone] {
+		err := r.wait.Until(ctx, func() error {
+			action, err := r.advance(ctx)
+			if err == nil && seen[action] {
+				return retry.Waiting("the restore to get past its step %q", action)
+			} else if err == nil {
+				seen[action] = true
+			}
+			return err
+		})
 		if err != nil {
-			return retry.Waiting("the survivors' logs: %w", err)
-		}
-		if survivors[0].position > r.staged.position {
-			r.staged = stagedData{}
-			return retry.Waiting("a new copy of the survivor, whose log has grown")
-		}
-	}
-	return nil
-}
-
-// replaceCluster stops the old members and sets their data aside. Only then does it start the new cluster.
-func (r *restorer) replaceCluster(ctx context.Context, o *observation) error {
-	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
-	defer cancel()
-	founder := o.byName(r.staged.machine)
-	if founder == nil {
-		return errors.New("the machine is gone")
-	}
-	r.reporter.Status("stopping the old members")
-	// After checkAllCanStop, a machine without an agent is one that has never been a member.
-	others := slices.DeleteFunc(slices.Clone(o.probes), func(p *probe) bool { return p.agent == nil || p == founder })
-	for _, p := range others {
-		if err := p.agent.Reset(ctx, agentapi.Reset{}); err != nil {
+			r.callOff(context.WithoutCancel(ctx))
 			return err
 		}
 	}
-	if err := founder.agent.Reset(ctx, agentapi.Reset{Founds: r.spec.RestoreFrom}); err != nil {
+	return nil
+}
+
+// advance observes the tier and takes one step. It returns the step's action, and no error if that has succeeded.
+func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
+	o := confirmTrouble(ctx,
+		func() *observation { return observe(ctx, r.dialer, r.clusterID, r.targets) },
+		func(o *observation) bool {
+			// An election must not be taken for a lost quorum. That cannot happen once this run has stopped the members.
+			return len(r.stopped) == 0 && !r.fencing && !o.HasQuorum() && o.restoredBy(r.spec.RestoreFrom) == nil && o.find((*probe).active) != nil
+		})
+	defer o.close()
+	if err := r.installAgents(ctx, o); err != nil {
+		return "", err
+	}
+	if err := r.renewCertificates(ctx, o); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
+	defer cancel()
+	r.progress.HadQuorum = r.progress.HadQuorum || o.HasQuorum()
+	view := r.view(o)
+	step := plan.NextRestore(view)
+	for ; step.Action == plan.ReadLogs || step.Action == plan.ListSnapshots; step = plan.NextRestore(view) {
+		if step.Action == plan.ReadLogs {
+			readLogs(ctx, o, &view)
+		} else {
+			listSnapshots(ctx, o, r.folder(), &view)
+		}
+	}
+	switch step.Action {
+	case plan.RestoreWait:
+		return "", retry.Waiting("%s", step.Reason)
+	case plan.RestoreRefuse:
+		return "", r.refuse(step.Reason)
+	}
+	for _, warning := range step.Warnings {
+		r.warnOnce(warning)
+	}
+	if err := r.take(ctx, o, view, step); err != nil {
+		r.progress.Failures[step.Attempt()] = err.Error()
+		return "", retry.Waiting("the restore: %w", err)
+	}
+	r.refusals.Reset()
+	return step.Action, nil
+}
+
+func (r *restorer) take(ctx context.Context, o *observation, view plan.RestoreView, step plan.RestoreStep) error {
+	p := o.byName(step.Disk.Name)
+	switch step.Action {
+	case plan.RestoreDone:
+		r.clusterID = p.etcd.Status.Header.ClusterId
+		return nil
+	case plan.Adopt:
+		r.clusterID, r.adopted = p.etcd.Status.Header.ClusterId, p.agent.Restored
+		return nil
+	case plan.Stage:
+		return r.stage(ctx, p, step.Data, view.HighestRevision())
+	case plan.TakeSnapshot:
+		r.reporter.Status("taking a snapshot")
+		snapshot, err := p.snapshot(ctx, agentapi.BeforeRestore)
+		if r.progress.SnapshotTaken = err == nil; err == nil && (step.Disk.Version1 || !step.Disk.HasData) {
+			r.reportSaved(snapshot)
+		}
+		return err
+	case plan.StopMembers:
+		r.reporter.Status("stopping the old members")
+		return r.stop(ctx, o, step.Disks)
+	case plan.SaveLog:
+		return r.saveLog(ctx, p, step.Data)
+	case plan.Fence:
+		r.reporter.Status("setting the old data aside")
+		return r.fence(ctx, o, view, step.Disks)
+	case plan.FoundRestored:
+		r.reporter.Status("restoring on " + p.name)
+		return p.agent.Restore(ctx, r.spec.RestoreFrom)
+	case plan.RestartRestored:
+		return p.agent.Restart(ctx)
+	}
+	return fmt.Errorf("the planner chose %q, which the restorer does not know", step)
+}
+
+func (r *restorer) stage(ctx context.Context, p *probe, data plan.Data, above int64) error {
+	what := cmp.Or(data.Snapshot, "the log of "+p.name+", up to "+data.Log.End.String())
+	r.reporter.Status("verifying " + what + " on " + p.name)
+	// An agent deletes what it has staged before it begins again.
+	r.progress.Staged = plan.Staged{}
+	staged, err := p.agent.Stage(ctx, agentapi.Stage{ID: r.spec.RestoreFrom, Token: rand.Text(), Folder: r.folder(), Name: data.Snapshot, Above: above})
+	if err != nil {
 		return err
 	}
-	r.reporter.Status("restoring on " + founder.name)
-	return founder.agent.Restore(ctx, r.spec.RestoreFrom)
+	r.progress.Staged = plan.Staged{Machine: p.name, Data: data, Size: staged.Size}
+	if staged.Revision > 0 {
+		r.progress.Revisions[data] = staged.Revision
+	}
+	return nil
 }
 
-func (r *restorer) refuse(err error) error {
-	return refuseIfLasting(&r.refusals, fmt.Sprintf("restoreFrom: %q cannot be used: %v. No data was touched", r.spec.RestoreFrom, err))
+func (r *restorer) stop(ctx context.Context, o *observation, disks []plan.Disk) error {
+	for _, d := range disks {
+		r.stopped[d.Name] = true
+		if err := o.byName(d.Name).agent.Stop(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// restoredBy returns a machine whose data comes from the given RestoreFrom, or nil.
-func (o *observation) restoredBy(restoreFrom string) *probe {
-	return o.find(func(p *probe) bool {
-		return p.agent != nil && p.agent.Restored == restoreFrom && p.agent.State != agentapi.Empty
-	})
+func (r *restorer) saveLog(ctx context.Context, p *probe, data plan.Data) error {
+	r.reporter.Status("saving the log of " + p.name)
+	// This deployment may have changed where snapshots go, so the agent reads its settings first.
+	if err := p.agent.Fetch(ctx); err != nil {
+		return err
+	}
+	snapshot, err := p.agent.SaveLog(ctx)
+	if err != nil {
+		return err
+	}
+	r.progress.Saved[data.Log] = true
+	if data != r.progress.Staged.Data {
+		r.reportSaved(snapshot)
+	}
+	return nil
 }
 
-func (p *probe) servesRestoredData() bool {
-	return p.agent != nil && p.agent.Restored != "" && p.etcd != nil && p.etcd.Healthy
+// reportSaved says how much the restore leaves out, and how to get it.
+func (r *restorer) reportSaved(snapshot agentapi.Snapshot) {
+	leftOut := "the tier's present data"
+	if restored, known := r.progress.Revisions[r.progress.Staged.Data]; known && snapshot.Revision > 0 && r.folder() == r.ownFolder() {
+		leftOut = plan.LeftOut(snapshot.Revision, restored)
+	}
+	if leftOut != "" {
+		r.warnOnce(fmt.Sprintf("the restore leaves out %s. To get that back, set restoreFrom to %s", leftOut, snapshot.Name))
+	}
+}
+
+// fence resets the machines in order, and stops at the first that fails. The last one is the founder.
+func (r *restorer) fence(ctx context.Context, o *observation, view plan.RestoreView, disks []plan.Disk) error {
+	if staged := view.Staged; staged.Machine != "" {
+		r.warnOnce("restoring from " + cmp.Or(staged.Data.Snapshot, "the disk of "+staged.Machine))
+	}
+	r.fencing = true
+	for i, d := range disks {
+		var reset agentapi.Reset
+		if i == len(disks)-1 {
+			reset.Founds = r.spec.RestoreFrom
+		}
+		if view.LogsRead && d.HasData && d.LogError == "" {
+			reset.End = (*agentapi.Position)(&d.Log.End)
+		}
+		if err := o.byName(d.Name).agent.Reset(ctx, reset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuse lets the steps that have failed be tried again, until the refusal has lasted.
+func (r *restorer) refuse(reason string) error {
+	clear(r.progress.Failures)
+	outcome := "No data was touched"
+	if r.fencing {
+		outcome = "The restore has begun, so keep restoreFrom as it is"
+	}
+	return refuseIfLasting(&r.refusals, fmt.Sprintf("restoreFrom: %q cannot be used: %s. %s", r.spec.RestoreFrom, reason, outcome))
+}
+
+// callOff starts the members again that a failed restore has only stopped.
+func (r *restorer) callOff(ctx context.Context) {
+	if len(r.stopped) == 0 || r.fencing {
+		return
+	}
+	o := observe(ctx, r.dialer, r.clusterID, r.targets)
+	defer o.close()
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for _, p := range o.probes {
+		if !r.stopped[p.name] {
+			continue
+		}
+		if err := p.order(func(a agentapi.Orders) error { return a.Restart(ctx) }); err != nil {
+			r.reporter.Warn("etcd is still stopped on %s: %v. Take restoreFrom out and run `pulumi up` to start it", p.name, err)
+		}
+	}
+}
+
+func (r *restorer) warnOnce(text string) {
+	if !r.warned[text] {
+		r.warned[text] = true
+		r.reporter.Warn("%s", text)
+	}
+}
+
+// folder returns where the source's snapshots are.
+func (r *restorer) folder() agentapi.Folder {
+	if r.source.Bucket == "" {
+		return r.ownFolder()
+	}
+	return agentapi.Folder{Bucket: r.source.Bucket, Prefix: r.source.Prefix}
+}
+
+func (r *restorer) ownFolder() agentapi.Folder {
+	return agentapi.Folder{Bucket: r.spec.Bucket, Prefix: r.spec.Prefix}
 }

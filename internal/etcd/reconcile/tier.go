@@ -12,8 +12,11 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 )
 
 // Machine is a wanted machine.
@@ -33,6 +36,8 @@ type Spec struct {
 	// Running and RunningIDs hold the addresses and instance IDs of the tier's machines, wanted or not,
 	// that were running before the change began.
 	Running, RunningIDs []string
+	// RecordedIDs holds the instance IDs of the machines that were wanted before. Pulumi terminates those that no longer are.
+	RecordedIDs []string
 	// RestoreFrom is empty, or text that ParseSource accepts. Each value is restored only once.
 	RestoreFrom string
 	// Move is In, Out or empty.
@@ -43,6 +48,8 @@ type Spec struct {
 	Bucket, Prefix string
 	// SnapshotOptional lets a change go on when the snapshot before it fails.
 	SnapshotOptional bool
+	// Balancer is the host name of the tier's load balancer, if it has one.
+	Balancer string
 	// Deadline bounds each wait, and Spread is the longest pause between two observations.
 	Deadline, Spread time.Duration
 }
@@ -59,6 +66,8 @@ type State struct {
 	Restored []string
 	// ManagedByMove says that a Mover is in charge of the members. Until that ends, Apply founds and changes nothing.
 	ManagedByMove bool
+	// BackupsUnchecked says that no snapshot of this cluster has been read back from this bucket yet.
+	BackupsUnchecked bool
 }
 
 func (s State) needsRestore(from string) bool {
@@ -69,6 +78,7 @@ func (s State) needsRestore(from string) bool {
 type Tier struct {
 	Spec     Spec
 	Dialer   Dialer
+	Programs client.Programs
 	Reporter Reporter
 }
 
@@ -80,7 +90,9 @@ func (t Tier) Apply(ctx context.Context, state State) (*State, error) {
 		return nil, ErrRestoreInMove
 	}
 	r := newReconciler(t, parseID(state.ClusterID))
-	err := r.apply(ctx, &state)
+	// An agent that cannot be updated still does its work, so that holds up nothing else.
+	errUpdate := r.updateAgents(ctx)
+	err := errors.Join(r.apply(ctx, &state), errUpdate)
 	o := r.converged
 	if o == nil {
 		o = r.observe(context.WithoutCancel(ctx))
@@ -93,15 +105,11 @@ func (t Tier) Apply(ctx context.Context, state State) (*State, error) {
 }
 
 func (r *reconciler) apply(ctx context.Context, state *State) (err error) {
-	if from := r.spec.RestoreFrom; state.needsRestore(from) {
-		adopted, err := r.restore(ctx, state.ManagedByMove)
-		if adopted != "" && !slices.Contains(state.Restored, adopted) {
-			state.Restored = append(state.Restored, adopted)
-		}
-		if err != nil {
+	state.BackupsUnchecked = state.BackupsUnchecked || state.ClusterID == ""
+	if state.needsRestore(r.spec.RestoreFrom) {
+		if err := r.restore(ctx, state); err != nil {
 			return err
 		}
-		state.Restored = append(state.Restored, from)
 	}
 	if state.ManagedByMove, err = r.managedByMove(ctx, state.ManagedByMove); err != nil {
 		return err
@@ -110,7 +118,29 @@ func (r *reconciler) apply(ctx context.Context, state *State) (err error) {
 		r.reporter.Warn("the control plane carries out the move; if it is in another stack, deploy that next. Keep this tier until it says where the data is")
 		return nil
 	}
-	return r.converge(ctx)
+	if err := r.converge(ctx); err != nil || !state.BackupsUnchecked {
+		return err
+	}
+	checked, err := r.checkBackups(ctx)
+	state.BackupsUnchecked = !checked
+	return err
+}
+
+// restore carries out RestoreFrom, and records that in the state.
+// Even if it fails, it records a killed run's restore whose cluster it has found.
+func (r *reconciler) restore(ctx context.Context, state *State) error {
+	restorer, err := newRestorer(r, state.ManagedByMove)
+	if err != nil {
+		return err
+	}
+	err = restorer.run(ctx)
+	if state.needsRestore(restorer.adopted) {
+		state.Restored, state.BackupsUnchecked = append(state.Restored, restorer.adopted), true
+	}
+	if err == nil {
+		state.Restored, state.BackupsUnchecked = append(state.Restored, r.spec.RestoreFrom), true
+	}
+	return err
 }
 
 // managedByMove reports whether the members are a Mover's to change, given whether they were before. The tier must then

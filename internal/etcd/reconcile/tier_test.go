@@ -17,7 +17,7 @@ func onThreeMembers(t *testing.T, test func(t *testing.T, f *fake, state State))
 	synctest.Test(t, func(t *testing.T) {
 		f := newFake(t)
 		state := f.apply(f.tier("a1", "b1", "c1"), State{}, "")
-		f.expectCalls("start a1, add b1, start b1, promote b1, add c1, start c1, promote c1, write")
+		f.expectCalls("start a1, add b1, start b1, promote b1, add c1, start c1, promote c1, write, snapshot a1")
 		test(t, f, state)
 	})
 }
@@ -173,10 +173,10 @@ func TestARestoreHappensOnce(t *testing.T) {
 		tier.Spec.RestoreFrom = "latest"
 		f.apply(tier, before, "")
 		f.expectCalls("stage a1, snapshot a1, reset b1, reset c1, reset a1, restore a1, " +
-			"add b1, start b1, promote b1, add c1, start c1, promote c1, write")
+			"add b1, start b1, promote b1, add c1, start c1, promote c1, write, snapshot a1")
 		// The run was killed before its state was stored.
 		after := f.apply(tier, before, "")
-		f.expectCalls("write")
+		f.expectCalls("write, snapshot a1")
 		if after.ClusterID != "2" || !slices.Equal(after.Restored, []string{"latest"}) {
 			t.Errorf("the state is %+v", after)
 		}
@@ -207,7 +207,7 @@ func TestOnlyAnotherMemberCanConfirmADeadMachinesRemoval(t *testing.T) {
 
 func TestChecksChangeNothing(t *testing.T) {
 	onThreeMembers(t, func(t *testing.T, f *fake, state State) {
-		if _, needsApply := f.tier("a1", "b1", "c1").Inspect(t.Context(), state); needsApply || f.warnings != nil {
+		if _, needsApply := f.tier("a1", "b1", "c1").Inspect(t.Context(), state); needsApply || len(f.warnings) != 1 {
 			t.Errorf("a healthy tier: needsApply is %t, with the warnings %q", needsApply, f.warnings)
 		}
 		f.silence("b1", time.Hour)

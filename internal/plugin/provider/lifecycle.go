@@ -160,8 +160,9 @@ func (r Resource[In, Out]) preview(req request[In, Out]) resource.PropertyMap {
 	for _, key := range tagged[Out]("") {
 		outputs[key] = resource.MakeComputed(resource.NewProperty(""))
 	}
+	settled := req.Old != nil && (r.Unsettles == nil || !r.Unsettles(req.Call))
 	for _, key := range tagged[Out]("stable") {
-		if old, ok := req.oldOutputs[key]; ok && old.V != "" {
+		if old, ok := req.oldOutputs[key]; ok && old.V != "" && settled {
 			outputs[key] = old
 		}
 	}

@@ -18,7 +18,7 @@ import (
 //	In,  "replace": a change replaces the resource, new before old.
 //	In,  "nodiff":  a change alone does nothing; the engine still stores the new value.
 //	Out, "secret":  always stored as a secret.
-//	Out, "stable":  an update never changes it, so it stays known in preview.
+//	Out, "stable":  an update does not change it, so it stays known in preview, unless Unsettles says otherwise.
 //	Out, "echo":    a copy of the input of that name, filled in here, and known in preview as far as that is.
 //
 // Only Apply is required.
@@ -30,6 +30,8 @@ type Resource[In, Out any] struct {
 	// Stale runs when the inputs are known and unchanged. If it returns the name of an output,
 	// the resource is updated all the same, and the diff shows that output as changing.
 	Stale func(context.Context, *Call[In, Out]) string
+	// Unsettles reports, in the preview of an update, whether this one may change the outputs tagged "stable".
+	Unsettles func(*Call[In, Out]) bool
 	// Apply creates the resource when Old is nil, and otherwise updates it. It never runs in preview.
 	// If it returns outputs together with an error they are stored, and the next deployment calls
 	// Apply again even when nothing changed.

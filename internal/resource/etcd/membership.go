@@ -2,10 +2,12 @@ package etcd
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/agents"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
 )
 
@@ -22,6 +24,11 @@ type MembershipInputs struct {
 	Machines    map[string]Machine `json:"machines"`
 	RestoreFrom string             `json:"restoreFrom"`
 	Move        string             `json:"move"`
+	// A change to where backups go has to be checked, so it updates the resource.
+	Backups bool   `json:"backups"`
+	Bucket  string `json:"bucket"`
+	Prefix  string `json:"prefix"`
+	KMSKey  string `json:"kmsKey"`
 
 	TierID           string             `json:"tierId" provider:"nodiff"`
 	Credentials      client.Credentials `json:"credentials" provider:"nodiff"`
@@ -31,18 +38,19 @@ type MembershipInputs struct {
 	Deadline         string             `json:"deadline" provider:"nodiff"`
 	Spread           string             `json:"retrySpread" provider:"nodiff"`
 	QuotaMib         int                `json:"quotaMib" provider:"nodiff"`
-	Backups          bool               `json:"backups" provider:"nodiff"`
-	Bucket           string             `json:"bucket" provider:"nodiff"`
-	Prefix           string             `json:"prefix" provider:"nodiff"`
+	Balancer         string             `json:"balancer" provider:"nodiff"`
+	// MissingSnapshot is the complaint about a RestoreFrom whose snapshot the deployer has found to be missing.
+	MissingSnapshot string `json:"missingSnapshot" provider:"nodiff"`
 }
 
 // MembershipOutputs are a reconcile.State as it is stored.
 type MembershipOutputs struct {
-	ClusterID     string            `json:"clusterId" provider:"stable"`
-	IDs           map[string]string `json:"ids"`
-	Members       map[string]string `json:"members"`
-	Restored      []string          `json:"restored"`
-	ManagedByMove bool              `json:"lent"`
+	ClusterID        string            `json:"clusterId" provider:"stable"`
+	IDs              map[string]string `json:"ids"`
+	Members          map[string]string `json:"members"`
+	Restored         []string          `json:"restored"`
+	ManagedByMove    bool              `json:"lent"`
+	BackupsUnchecked bool              `json:"backupsUnchecked,omitempty"`
 }
 
 type membershipCall = provider.Call[MembershipInputs, MembershipOutputs]
@@ -52,25 +60,51 @@ type membershipCall = provider.Call[MembershipInputs, MembershipOutputs]
 func newMembership(addresses *addressBook) provider.Resource[MembershipInputs, MembershipOutputs] {
 	return provider.Resource[MembershipInputs, MembershipOutputs]{
 		Token: MembershipToken,
-		Check: func(_ context.Context, call *membershipCall) error {
+		Check: func(ctx context.Context, call *membershipCall) error {
 			for _, machine := range call.In.Machines {
 				addresses.add(call.In.TierID, machine.Address)
 			}
-			if from := call.In.RestoreFrom; from != "" && call.Old != nil && !slices.Contains(call.Old.Restored, from) {
-				call.Warn("restoreFrom is new: this replaces all of the tier's data with %q", from)
-			}
-			return nil
+			return checkRestore(ctx, call)
 		},
-		Stale: staleMembership,
-		Read:  readMembership,
-		Apply: applyMembership,
+		// A restore gives the cluster a new ID.
+		Unsettles: restores,
+		Stale:     staleMembership,
+		Read:      readMembership,
+		Apply:     applyMembership,
 	}
+}
+
+// restores reports whether the call has a restoreFrom that has not been carried out.
+func restores(call *membershipCall) bool {
+	return call.In.RestoreFrom != "" && !slices.Contains(storedState(call).Restored, call.In.RestoreFrom)
+}
+
+// checkRestore refuses a snapshot that does not exist, and says what a restore will discard. It also runs in preview.
+func checkRestore(ctx context.Context, call *membershipCall) error {
+	if !restores(call) {
+		return nil
+	}
+	tier, err := tierOf(call)
+	// The credentials of a new tier are not known yet, and Apply reports any that cannot be read.
+	live := err == nil && call.Known(&call.In.Running)
+	// A run that was killed may have restored the snapshot before it was deleted.
+	if missing := call.In.MissingSnapshot; missing != "" && (!live || !tier.RestoreBegun(ctx)) {
+		return errors.New(missing)
+	}
+	if call.Old == nil {
+		return nil
+	}
+	call.Warn("restoreFrom is new: this replaces all of the tier's data with %s", call.Quote(&call.In.RestoreFrom, call.In.RestoreFrom))
+	if live {
+		tier.WarnOfRestore(ctx, storedState(call))
+	}
+	return nil
 }
 
 // staleMembership observes the tier in every deployment, so that a killed change is finished or undone even when the
 // inputs are back to what they were.
 func staleMembership(ctx context.Context, call *membershipCall) (output string) {
-	tier, err := call.In.tier(call)
+	tier, err := tierOf(call)
 	if err != nil {
 		return "" // Apply reports credentials that cannot be read.
 	}
@@ -81,16 +115,16 @@ func staleMembership(ctx context.Context, call *membershipCall) (output string) 
 }
 
 func readMembership(ctx context.Context, call *membershipCall) (*MembershipOutputs, error) {
-	tier, err := call.In.tier(call)
+	tier, err := tierOf(call)
 	if err != nil {
 		return nil, err
 	}
-	state, _ := tier.Inspect(ctx, storedState(call))
+	state := tier.Refresh(ctx, storedState(call))
 	return (*MembershipOutputs)(&state), nil
 }
 
 func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutputs, error) {
-	tier, err := call.In.tier(call)
+	tier, err := tierOf(call)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +136,21 @@ func storedState(call *membershipCall) reconcile.State {
 	if call.Old == nil {
 		return reconcile.State{}
 	}
-	return reconcile.State(*call.Old)
+	state := reconcile.State(*call.Old)
+	if is, was := call.In, call.OldIn; was != nil && (is.Bucket != was.Bucket || is.Prefix != was.Prefix || is.KMSKey != was.KMSKey) {
+		state.BackupsUnchecked = true
+	}
+	return state
+}
+
+func tierOf(call *membershipCall) (reconcile.Tier, error) {
+	tier, err := call.In.tier(call)
+	if call.OldIn != nil {
+		for _, machine := range call.OldIn.Machines {
+			tier.Spec.RecordedIDs = append(tier.Spec.RecordedIDs, machine.InstanceID)
+		}
+	}
+	return tier, err
 }
 
 func (in MembershipInputs) tier(reporter reconcile.Reporter) (reconcile.Tier, error) {
@@ -110,7 +158,7 @@ func (in MembershipInputs) tier(reporter reconcile.Reporter) (reconcile.Tier, er
 	if err != nil {
 		return reconcile.Tier{}, err
 	}
-	return reconcile.Tier{Spec: in.spec(), Dialer: dialer, Reporter: reporter}, nil
+	return reconcile.Tier{Spec: in.spec(), Dialer: dialer, Programs: agents.Bundled, Reporter: reporter}, nil
 }
 
 func (in MembershipInputs) spec() reconcile.Spec {
@@ -120,7 +168,7 @@ func (in MembershipInputs) spec() reconcile.Spec {
 	}
 	return reconcile.Spec{
 		Machines: machines, Running: in.Running, RunningIDs: in.RunningIDs,
-		RestoreFrom: in.RestoreFrom, Move: in.Move, QuotaMib: in.QuotaMib,
+		RestoreFrom: in.RestoreFrom, Move: in.Move, QuotaMib: in.QuotaMib, Balancer: in.Balancer,
 		Backups: in.Backups, Bucket: in.Bucket, Prefix: in.Prefix, SnapshotOptional: in.SnapshotOptional,
 		Deadline: duration(in.Deadline), Spread: duration(in.Spread),
 	}

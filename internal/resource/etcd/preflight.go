@@ -11,7 +11,9 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/compat"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
+	"github.com/kubetier/pulumi-kubetier/internal/plugin/agents"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
 )
 
@@ -34,6 +36,9 @@ type PreflightInputs struct {
 	StoppedIDs    []string           `json:"stoppedIds" provider:"nodiff"`
 	Deadline      string             `json:"deadline" provider:"nodiff"`
 	Spread        string             `json:"retrySpread" provider:"nodiff"`
+	// QuotaMib and DiskGib, which is the size of the smallest disk, are 0 in the state of 0.1.0.
+	QuotaMib int `json:"quotaMib" provider:"nodiff"`
+	DiskGib  int `json:"diskGib" provider:"nodiff"`
 }
 
 // PreflightOutputs are what the preflight has approved.
@@ -54,7 +59,11 @@ func newPreflight(addresses *addressBook) provider.Resource[PreflightInputs, Pre
 			if call.Old != nil {
 				addresses.add(call.Old.TierID, call.In.Running...)
 			}
-			return checkChange(ctx, call)
+			if err := checkChange(ctx, call); err != nil || call.Old != nil && maps.Equal(call.In.Specs, call.Old.Specs) {
+				return err
+			}
+			// A new machine is of no use without the agent.
+			return agents.Check()
 		},
 		Stale: stalePreflight,
 		Apply: applyPreflight,
@@ -114,7 +123,32 @@ func checkChange(ctx context.Context, call *preflightCall) error {
 	if err := checkFixedInputs(call); err != nil {
 		return err
 	}
-	return checkVersion(ctx, call)
+	return errors.Join(checkVersion(ctx, call), checkRoom(ctx, call))
+}
+
+// checkRoom refuses a smaller quota or disk if the live database would not fit. A tier that is full already can still
+// have its machines replaced by others of the same size.
+func checkRoom(ctx context.Context, call *preflightCall) error {
+	is, was := call.In, call.OldIn
+	lowered := func(now, before int) bool { return now > 0 && (now < before || before == 0) }
+	lessQuota, lessDisk := lowered(is.QuotaMib, was.QuotaMib), lowered(is.DiskGib, was.DiskGib)
+	// A restore replaces the database, and checks the size of the new one itself.
+	restoring := is.RestoreFrom != "" && is.RestoreFrom != was.RestoreFrom
+	if !lessQuota && !lessDisk || restoring || maps.Equal(is.Specs, was.Specs) || !call.Known(&call.In.Credentials, &call.In.Running) {
+		return nil
+	}
+	live, err := livePreflight(call)
+	if err != nil {
+		return err
+	}
+	return plan.CheckRoom(live.DatabaseSize(ctx), only(lessQuota, is.QuotaMib), only(lessDisk, is.DiskGib))
+}
+
+func only(condition bool, n int) int {
+	if condition {
+		return n
+	}
+	return 0
 }
 
 // checkMove refuses what the tier cannot do while a move manages its members.

@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+)
+
+// forecastTimeout bounds what a preview spends on reading logs and listing snapshots.
+const forecastTimeout = 30 * time.Second
+
+// RestoreBegun reports whether a machine in Running has recorded RestoreFrom, which then needs its source no more.
+func (t Tier) RestoreBegun(ctx context.Context) bool {
+	o := observe(ctx, t.Dialer, 0, targetsAt(t.Spec.Running))
+	defer o.close()
+	from := t.Spec.RestoreFrom
+	return o.restoredBy(from) != nil || o.find(func(p *probe) bool { return p.agent != nil && p.agent.Staged == from }) != nil
+}
+
+// WarnOfRestore says what a new RestoreFrom will leave out. It changes nothing, and asks only the machines in Running.
+func (t Tier) WarnOfRestore(ctx context.Context, state State) {
+	r, err := newRestorer(newReconciler(t, parseID(state.ClusterID)), state.ManagedByMove)
+	if err != nil || plan.ReadsDisks(r.source.Name) {
+		return // Apply reports a value that cannot be parsed.
+	}
+	ctx, cancel := context.WithTimeout(ctx, forecastTimeout)
+	defer cancel()
+	o := observe(ctx, r.dialer, r.clusterID, targetsAt(r.spec.Running))
+	defer o.close()
+	view := r.view(o)
+	readLogs(ctx, o, &view)
+	if r.folder() == r.ownFolder() {
+		listSnapshots(ctx, o, r.folder(), &view)
+	}
+	if warning := view.Forecast(); warning != "" {
+		r.reporter.Warn("%s", warning)
+	}
+}

@@ -1,0 +1,106 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+)
+
+// view turns an observation into what the restore's planner knows.
+func (r *restorer) view(o *observation) plan.RestoreView {
+	view := plan.RestoreView{
+		ID: r.spec.RestoreFrom, Source: r.source.Name,
+		Backups: r.spec.Backups, SnapshotOptional: r.spec.SnapshotOptional, QuotaMib: r.spec.QuotaMib,
+		Quorum: o.HasQuorum(), AnyHealthy: len(o.healthy()) > 0, RestoreProgress: r.progress,
+	}
+	view.InMove = r.managedByMove && view.AnyHealthy && o.HasStackedMembers()
+	for _, m := range o.Machines {
+		view.Disks = append(view.Disks, o.byName(m.Name).disk(m))
+	}
+	// An agent of 0.1.0 does not say which cluster its data is of. Every member records the restore that its cluster
+	// comes from, so a member with the same record does. That of the cluster on record is the likelier one.
+	known := slices.DeleteFunc(slices.Clone(view.Disks), func(d plan.Disk) bool { return d.Log.Cluster == 0 })
+	for i, d := range view.Disks {
+		for _, other := range known {
+			if d.Log.Cluster == 0 && other.Restored == d.Restored && (view.Disks[i].Log.Cluster == 0 || other.Log.Cluster == o.clusterID) {
+				view.Disks[i].Log.Cluster = other.Log.Cluster
+			}
+		}
+	}
+	return view
+}
+
+func (p *probe) disk(m plan.Machine) plan.Disk {
+	d := plan.Disk{Machine: m, Silent: p.agentSilent(), Blank: p.lacksCertificates()}
+	if p.etcd != nil {
+		header := p.etcd.Status.Header
+		d.Answers, d.Healthy, d.Log.Cluster, d.Revision = true, p.etcd.Healthy, header.ClusterId, header.Revision
+	}
+	if p.agent != nil {
+		d.Version1, d.HasData, d.Active = p.version1(), p.hasData(), p.active()
+		d.Restored, d.Fenced, d.Log.Cluster = p.agent.Restored, p.agent.Staged, cmp.Or(p.agent.ClusterID, d.Log.Cluster)
+		source, _ := ParseSource(d.Fenced) // It was checked before that restore began.
+		d.FencedReadsDisks = plan.ReadsDisks(source.Name)
+	}
+	return d
+}
+
+// readLogs adds to a view where the log on each disk ends.
+func readLogs(ctx context.Context, o *observation, view *plan.RestoreView) {
+	var group sync.WaitGroup
+	for i := range view.Disks {
+		if d := &view.Disks[i]; d.HasData {
+			group.Go(func() {
+				log, err := o.byName(d.Name).agent.ReadLog(ctx)
+				if err != nil {
+					d.LogError = err.Error()
+					return
+				}
+				d.Log.End, d.Revision = plan.Position(log.End), max(d.Revision, log.Revision)
+			})
+		}
+	}
+	group.Wait()
+	view.LogsRead = true
+}
+
+// listSnapshots adds a folder's snapshots to a view. It asks the agents in turn, until one has listed them.
+func listSnapshots(ctx context.Context, o *observation, folder agentapi.Folder, view *plan.RestoreView) {
+	view.Listed, view.ListError = true, agentapi.ErrVersion1.Error()
+	for _, p := range o.probes {
+		if p.agent == nil {
+			continue
+		}
+		snapshots, err := p.agent.ListSnapshots(ctx, folder)
+		if err != nil {
+			if !errors.Is(err, agentapi.ErrVersion1) {
+				view.ListError = err.Error()
+			}
+			continue
+		}
+		view.ListError = ""
+		for _, s := range snapshots {
+			view.Snapshots = append(view.Snapshots, plan.Snapshot{
+				Name: s.Name, Revision: s.Revision, BeforeRestore: s.Reason == agentapi.BeforeRestore, Misdated: s.Misdated,
+			})
+		}
+		return
+	}
+}
+
+// restoredBy returns a machine whose data comes from the given RestoreFrom, or nil.
+func (o *observation) restoredBy(restoreFrom string) *probe {
+	return o.find(func(p *probe) bool { return p.hasData() && p.agent.Restored == restoreFrom })
+}
+
+func (p *probe) hasData() bool {
+	return p.agent != nil && p.agent.State != agentapi.Empty && p.agent.State != agentapi.Installing
+}
+
+// active reports whether etcd runs on the machine's data, or is being started again.
+func (p *probe) active() bool { return p.hasData() && p.agent.State != agentapi.Stopped }

@@ -1,0 +1,87 @@
+package reconcile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+)
+
+func (r *reconciler) warnOfMembers(o *observation, addressesCurrent bool) {
+	mayHaveMoved := func(p *probe) bool { return p.wanted && p.agentSilent() && p.address != p.privateIP }
+	if !addressesCurrent && !o.HasQuorum() && slices.ContainsFunc(o.probes, mayHaveMoved) {
+		r.reporter.Warn("too few members answer at the addresses on record, which change when a machine is stopped and started. " +
+			"`pulumi preview` and `pulumi up` look the addresses up, and say if anything is wrong")
+		return
+	}
+	statuses := memberStatuses(o.View)
+	for _, name := range slices.Sorted(maps.Keys(statuses)) {
+		if statuses[name] != "healthy" {
+			r.reporter.Warn("member %s is %s: %s", name, statuses[name], o.MachineNamed(name))
+		}
+	}
+	for _, p := range o.probes {
+		if p.oldAddress != "" {
+			r.reporter.Warn("the address of %s has changed from %s to %s; run `pulumi up --refresh` to bring the outputs up to date", p.name, p.oldAddress, p.address)
+		}
+	}
+	if step := plan.Next(o.View); step.Action == plan.Refuse {
+		r.reporter.Warn("%s", step.Reason)
+	}
+	if o.hasSpaceAlarm() {
+		r.reporter.Warn("the database has reached its quota, and refuses writes; raise quotaMib")
+	}
+}
+
+func (r *reconciler) warnOfBackups(o *observation) {
+	for _, p := range o.healthy() {
+		if p.agent == nil || !r.spec.Backups {
+			continue
+		}
+		if p.agent.BackupError != "" {
+			r.reporter.Warn("the last snapshot failed on %s: %s", p.name, p.agent.BackupError)
+		}
+		if names := p.agent.Misdated; len(names) > 0 {
+			r.reporter.Warn("s3://%s/%s holds snapshots whose names have a later time than the one at which they were stored: %s. "+
+				"They are restored only by name, and never deleted; rename or delete them", r.spec.Bucket, r.spec.Prefix, strings.Join(names, ", "))
+		}
+	}
+}
+
+// warnOfStrayMachines names the machines that Pulumi may not know of, and that nothing would then terminate.
+func (r *reconciler) warnOfStrayMachines(o *observation) {
+	for _, p := range o.probes {
+		isMember := func(m plan.Member) bool { return m.Machine == p.name }
+		switch {
+		case p.wanted:
+		case p.lacksCertificates():
+			r.reporter.Warn("the machine at %s is not part of the tier; if a killed deployment left it behind, terminate it", p.address)
+		case p.agent != nil && o.HasQuorum() && !slices.ContainsFunc(o.Members, isMember) && !slices.Contains(r.spec.RecordedIDs, instanceIDOf(p.name)):
+			r.reporter.Warn("the machine at %s is not part of the tier: %s is no member, and Pulumi's state may lack it, as after importing an older state. "+
+				"If it still runs after `pulumi up` has succeeded, terminate it", p.address, instanceIDOf(p.name))
+		}
+	}
+}
+
+// warnOfAgents says which agents are not this build, and reports whether Apply would update any.
+func (r *reconciler) warnOfAgents(o *observation) (outdated bool) {
+	var old []string
+	for _, p := range o.probes {
+		if p.wanted && p.version1() {
+			old = append(old, p.name)
+		} else if program, err := r.updateFor(p); err != nil {
+			r.reporter.Warn("the agent on %s cannot be updated: %v", p.name, err)
+		} else if program != nil {
+			outdated = true
+			r.reporter.Warn("the agent on %s is version %s (build %.12s), and `pulumi up` updates it to build %.12s while etcd keeps serving",
+				p.name, p.agent.Version, p.agent.Build, program.Build)
+		}
+	}
+	if len(old) > 0 {
+		r.reporter.Warn("these machines have the agent of 0.1.0: %s. It cannot be updated, it neither reads backups back nor verifies etcd's log, "+
+			"a snapshot with a future date stops its backups, and it cannot always save newer data before a restore. "+
+			"To replace the machines one at a time, give the tier's generation a new value, such as 2", strings.Join(old, ", "))
+	}
+	return outdated
+}
