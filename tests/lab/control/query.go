@@ -1,13 +1,12 @@
 package control
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 )
 
 // Query is a call to an AWS service that speaks the query protocol: ec2, autoscaling, elasticloadbalancing or iam.
@@ -24,14 +23,10 @@ func (q Query) Do() (string, error) {
 	for name, value := range q.Params {
 		form.Set(name, value)
 	}
-	request, err := http.NewRequest(http.MethodPost, model.URL(model.APIIP)+"/", strings.NewReader(form.Encode()))
-	if err != nil {
-		return "", err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Authorization", fmt.Sprintf(
-		"AWS4-HMAC-SHA256 Credential=%s/20200101/%s/%s/aws4_request, SignedHeaders=host, Signature=0", model.DeployerKey, q.Region, q.Service))
-	response, err := http.DefaultClient.Do(request)
+	response, err := Request{
+		Region: q.Region, Service: q.Service, Method: http.MethodPost, Path: "/",
+		Headers: []string{"Content-Type", "application/x-www-form-urlencoded"}, Body: strings.NewReader(form.Encode()),
+	}.Send(context.Background())
 	if err != nil {
 		return "", err
 	}

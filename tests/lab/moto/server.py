@@ -9,12 +9,14 @@ from typing import Any
 
 import addresses
 import balancers
+import buckets
 import controller
 import groups
 import images
 import instances
 import leftovers
 import networks
+import objects
 import pools
 import snapshot
 import zones
@@ -33,7 +35,7 @@ LAB_CALLS: dict[str, Callable[[Any], Any]] = {
 
 
 def main() -> None:
-    for module in (addresses, balancers, controller, groups, images, instances, networks, pools, zones):
+    for module in (addresses, balancers, buckets, controller, groups, images, instances, networks, objects, pools, zones):
         module.install()
     aws = DomainDispatcherApplication(create_backend_app)
     # moto's backends are not safe for concurrent use, and a snapshot must not see half a call.
@@ -43,7 +45,8 @@ def main() -> None:
         with lock:
             call = LAB_CALLS.get(environ["PATH_INFO"])
             if call is None:
-                return list(aws(environ, start_response))
+                # The answer is complete by now, except for the content of a large object, which is read without the lock.
+                return aws(environ, start_response)
             result = call(json.loads(Request(environ).get_data()))
             return list(Response(json.dumps(result))(environ, start_response))
 
