@@ -50,6 +50,9 @@ func explain(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "S3 did not answer in time"
 	}
+	if errors.Is(err, context.Canceled) {
+		return "the request was canceled"
+	}
 	if unsent, ok := errors.AsType[*url.Error](err); ok {
 		return unsent.Err.Error()
 	}
