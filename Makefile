@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := demo
 # Builds are heavy on memory, and Go already uses every core.
 .NOTPARALLEL:
-.PHONY: always demo test test-fast test-agent test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
+.PHONY: always demo test test-fast test-scenarios test-chaos bench lint bin/example bin/pulumi-resource-kubetier
 
 include make/tools.mk make/plugins.mk make/lab.mk make/talos.mk make/releases.mk make/sdk.mk
 
@@ -36,14 +36,11 @@ bin/pulumi-resource-kubetier: bin/kubetier-agent-linux-$(shell go env GOHOSTARCH
 bin/kubetier-agent-linux-%: always
 	GOARCH=$* $(shell cat internal/plugin/agents/build.txt) -o $@ ./cmd/kubetier-agent
 
-test: lint test-fast test-agent lab test-plugins test-scenarios
+test: lint test-fast lab test-plugins test-scenarios
 
 test-fast: test-generate
 	go test $(LINK) ./...
 	go -C kubetiertest test $(LINK) ./...
-
-test-agent: $(CONDA)
-	PYTHONPATH=internal/etcd/boot/agent .tools/conda/bin/python -B -m unittest discover tests/agent
 
 test-scenarios: lab sdk-tools $(TEST_TOOLS) $(firstword $(RELEASE_BUILDS))
 	$(GO_TEST) -p 1 -timeout 30m $$(go -C tests list ./... | grep -v $(AREAS:%=-e '/%$$'))

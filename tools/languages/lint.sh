@@ -10,8 +10,8 @@ sources() { git ls-files --cached --others --exclude-standard -- "$1" ':!sdk/'; 
 mapfile -t python < <(sources '*.py')
 status=0
 ruff check --quiet --output-format concise "${python[@]}" || status=1
-# One folder at a time, since every Pulumi program is a __main__.py. The SDK is read for its types only. Tests have none.
-for folder in $(dirname "${python[@]}" | sort -u | grep -vx tests/agent); do
+# One folder at a time, since every Pulumi program is a __main__.py. The SDK is read for its types only.
+for folder in $(dirname "${python[@]}" | sort -u); do
 	MYPYPATH=sdk/python mypy --config-file tools/languages/mypy.ini --no-error-summary "$folder"/*.py || status=1
 done
 

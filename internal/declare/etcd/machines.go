@@ -70,8 +70,8 @@ func (t *builder) approvedFingerprint(n node) pulumi.StringOutput {
 
 func (t *builder) userData(n node) pulumi.StringOutput {
 	origin := inputs.From(n.checksum, t.QuotaMib, t.ExtraArgs)
-	return pulumi.All(t.preflight.TierID, origin.AsBool(true)).ApplyT(func(v []any) (string, error) {
-		data, err := etcdboot.UserData(t.boot(n, v[0].(string)))
+	return pulumi.All(t.preflight.TierID, t.pki.peer.cert, origin.AsBool(true)).ApplyT(func(v []any) (string, error) {
+		data, err := etcdboot.UserData(t.boot(n, v[0].(string)), v[1].(string))
 		return base64.StdEncoding.EncodeToString(data), err
 	}).(pulumi.StringOutput)
 }

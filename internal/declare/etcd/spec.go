@@ -81,7 +81,7 @@ func (s *Spec) Check(r *inputs.Reader, catalog *declare.Catalog) {
 	s.ClientCA.check(r)
 	s.checkExtraArgs()
 	s.checkNodes(r, catalog)
-	if _, err := etcdboot.UserData(s.boot(node{key: strings.Repeat("k", names.MaxLabel)}, "tierid00")); err != nil {
+	if err := etcdboot.CheckSize(s.boot(node{key: strings.Repeat("k", names.MaxLabel)}, "tierid00")); err != nil {
 		s.ExtraArgs.Fail("%v", err)
 	}
 }

@@ -1,29 +1,35 @@
 // Package boot makes what an etcd machine boots from: its user data, and its two parameters.
 //
-// User data holds no secret and nothing about any other member. It installs the agent in agent/,
-// which needs only the Python that cloud-init itself runs on.
+// User data holds no secret and nothing about any other member. It installs a stub, which takes the agent from
+// the deployer and starts it. The stub needs only the Python that cloud-init itself runs on, which is 3.9 on Amazon
+// Linux 2023. A machine keeps its stub for life, and each of its bytes counts against AWS's limit.
 package boot
 
 import (
 	"bytes"
 	"compress/gzip"
-	"embed"
+	_ "embed"
 	"encoding/json"
 	"fmt"
-	"io/fs"
-	"path"
 
 	"go.yaml.in/yaml/v4"
 )
 
-//go:embed agent/*.py units/*
-var files embed.FS
+var (
+	//go:embed stub.py
+	stub string
+	//go:embed kubetier-agent.service
+	unit string
+)
 
 // DefaultArchiveURL is where etcd publishes its releases.
 const DefaultArchiveURL = "https://github.com/etcd-io/etcd/releases/download/v{version}/etcd-v{version}-linux-{arch}.tar.gz"
 
 // MaxUserData is AWS's limit, in bytes before base64.
 const MaxUserData = 16384
+
+// roomForCA is more than a peer CA's certificate adds to compressed user data.
+const roomForCA = 640
 
 // Boot is what is fixed for the life of a machine.
 type Boot struct {
@@ -43,38 +49,41 @@ type file struct {
 
 // CloudConfig returns the machine's cloud-init configuration. The user's text travels as JSON and
 // reaches etcd as arguments, so neither a shell nor systemd ever reads it.
-func CloudConfig(boot Boot) ([]byte, error) {
+// peerCA is the certificate, in PEM, by which the stub knows the deployer.
+func CloudConfig(boot Boot, peerCA string) ([]byte, error) {
 	settings, err := json.Marshal(boot)
 	if err != nil {
 		return nil, err
 	}
-	write := []file{{"/etc/kubetier/boot.json", string(settings)}}
-	targets := map[string]string{"agent": "/opt/kubetier", "units": "/etc/systemd/system"}
-	err = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		content, err := files.ReadFile(name)
-		write = append(write, file{path.Join(targets[path.Dir(name)], entry.Name()), string(content)})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
 	text, err := yaml.Marshal(map[string]any{
-		"write_files": write,
+		"write_files": []file{
+			{"/etc/kubetier/boot.json", string(settings)},
+			{"/etc/kubetier/deployer-ca.pem", peerCA},
+			{"/etc/systemd/system/kubetier-agent.service", unit},
+			{"/opt/kubetier/stub.py", stub},
+		},
 		"runcmd": [][]string{
 			{"useradd", "--system", "--user-group", "--no-create-home", "--shell", "/sbin/nologin", "etcd"},
-			{"systemctl", "enable", "etcd", "kubetier-agent"},
+			{"systemctl", "enable", "kubetier-agent"},
 			{"systemctl", "start", "--no-block", "kubetier-agent"},
 		},
 	})
 	return append([]byte("#cloud-config\n"), text...), err
 }
 
-// UserData returns CloudConfig compressed, or an error if AWS would refuse its size.
-func UserData(boot Boot) ([]byte, error) {
-	config, err := CloudConfig(boot)
+// CheckSize fails if AWS would refuse the size of a machine's user data. It does not need the peer CA, which a first
+// preview does not know.
+func CheckSize(boot Boot) error {
+	data, err := UserData(boot, "")
+	if size := len(data) + roomForCA; size > MaxUserData {
+		return fmt.Errorf("makes user data of %d bytes when compressed, and AWS allows %d; shorten it", size, MaxUserData)
+	}
+	return err
+}
+
+// UserData returns CloudConfig compressed.
+func UserData(boot Boot, peerCA string) ([]byte, error) {
+	config, err := CloudConfig(boot, peerCA)
 	if err != nil {
 		return nil, err
 	}
@@ -85,9 +94,6 @@ func UserData(boot Boot) ([]byte, error) {
 	}
 	if err := writer.Close(); err != nil {
 		return nil, err
-	}
-	if packed.Len() > MaxUserData {
-		return nil, fmt.Errorf("makes user data of %d bytes when compressed, and AWS allows %d; shorten it", packed.Len(), MaxUserData)
 	}
 	return packed.Bytes(), nil
 }

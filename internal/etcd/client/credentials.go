@@ -27,8 +27,18 @@ type Credentials struct {
 // If the user turns on etcd's own access control, that name keeps its rights.
 const RootUser = "root"
 
-// clientConfig issues a client certificate that is valid for a day, and trusts only this CA.
+// clientConfig issues a client certificate, and trusts only this CA.
 func (a Authority) clientConfig(name string) (*tls.Config, error) {
+	return a.config(name, x509.ExtKeyUsageClientAuth)
+}
+
+// serverConfig issues a server certificate for a DNS name.
+func (a Authority) serverConfig(name string) (*tls.Config, error) {
+	return a.config(name, x509.ExtKeyUsageServerAuth, name)
+}
+
+// config issues a certificate that is valid for a day.
+func (a Authority) config(name string, use x509.ExtKeyUsage, dnsNames ...string) (*tls.Config, error) {
 	ca, err := tls.X509KeyPair([]byte(a.Cert), []byte(a.Key))
 	if err != nil {
 		return nil, err
@@ -38,9 +48,9 @@ func (a Authority) clientConfig(name string) (*tls.Config, error) {
 		return nil, err
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject:   pkix.Name{CommonName: name},
+		Subject: pkix.Name{CommonName: name}, DNSNames: dnsNames,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{use},
 	}, ca.Leaf, key.Public(), ca.PrivateKey)
 	if err != nil {
 		return nil, err

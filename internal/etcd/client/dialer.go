@@ -15,7 +15,7 @@ import (
 
 // Dialer reaches the machines of one tier.
 type Dialer struct {
-	etcd, agent *tls.Config
+	etcd, agent, stub *tls.Config
 	// dial opens the connections to etcd.
 	dial func(ctx context.Context, address string) (net.Conn, error)
 }
@@ -46,7 +46,11 @@ func NewDialer(credentials Credentials) (*Dialer, error) {
 		_, err := leaf.Verify(x509.VerifyOptions{Roots: agent.RootCAs, CurrentTime: earlier(time.Now(), leaf.NotAfter)})
 		return err
 	}
-	return &Dialer{etcd: etcd, agent: agent, dial: proxy.Dial}, nil
+	stub, err := credentials.Peer.serverConfig(agentapi.Deployer)
+	if err != nil {
+		return nil, fmt.Errorf("the tier's peer CA: %w", err)
+	}
+	return &Dialer{etcd: etcd, agent: agent, stub: stub, dial: proxy.Dial}, nil
 }
 
 // NewStackedDialer returns a Dialer for the members of stacked etcd, which have one CA and no agent.
