@@ -1,0 +1,116 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/durable"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
+)
+
+// Stage implements agentapi.Orders.
+func (a *agent) Stage(ctx context.Context, stage agentapi.Stage) (staged agentapi.Staged, err error) {
+	err = a.inTurn(ctx, func() error {
+		if stage.ID == "" {
+			return errors.New("the order names no restore")
+		}
+		// What is staged may be the only data that the machine has left.
+		if stage.Name == "" && !a.disk.data().HasData() {
+			return errors.New("this machine holds no member")
+		}
+		if err := a.discardStaged(); err != nil {
+			return err
+		}
+		if staged, err = a.stage(ctx, stage); err != nil {
+			return errors.Join(err, a.discardStaged(), a.discardSalvaged())
+		}
+		return nil
+	})
+	return staged, err
+}
+
+func (a *agent) stage(ctx context.Context, stage agentapi.Stage) (staged agentapi.Staged, err error) {
+	snapshot := a.disk.path(salvagedFile)
+	if stage.Name == "" {
+		_, err = a.salvage(ctx)
+	} else {
+		snapshot = a.disk.path(downloadFile)
+		defer func() { _ = os.Remove(snapshot) }()
+		err = a.download(ctx, stage, snapshot)
+	}
+	if err != nil {
+		return staged, err
+	}
+	if err := os.MkdirAll(a.disk.path(restoreFolder), 0o700); err != nil {
+		return staged, err
+	}
+	if staged, err = a.workshop().Stage(ctx, snapshot, stage, a.disk.staged()); err != nil {
+		return staged, err
+	}
+	if err := durable.Settle(string(a.disk.staged()), a.disk.user, a.disk.group); err != nil {
+		return staged, err
+	}
+	return staged, a.disk.write(stagedFile, restoreID{stage.ID})
+}
+
+func (a *agent) download(ctx context.Context, stage agentapi.Stage, path string) error {
+	if err := rebuild.NeedRoom(a.disk.path(stateFolder), 0); err != nil {
+		return err
+	}
+	return backup.Open(a.aws, stage.Folder).Get(ctx, stage.Name, path)
+}
+
+// discardStaged removes the IDs before the data, so that no ID ever stands for a part of it.
+func (a *agent) discardStaged() error { return a.disk.remove(stagedFile, founderFile, restoreFolder) }
+
+// keepStaged makes this machine the founder of a restore if it has staged that one, and otherwise discards what it has.
+func (a *agent) keepStaged(id string) error {
+	switch {
+	case id != "" && a.disk.restoreID(founderFile) == id:
+		return nil
+	case id != "" && a.disk.restoreID(stagedFile) == id:
+		return durable.Rename(a.disk.path(stagedFile), a.disk.path(founderFile))
+	}
+	return a.discardStaged()
+}
+
+// Restore implements agentapi.Orders.
+func (a *agent) Restore(ctx context.Context, id string) error {
+	return a.inTurn(ctx, func() error {
+		// If the data in place is of this restore, an earlier order got that far and this one does the rest.
+		if !a.disk.data().HasData() {
+			if err := a.putInPlace(id); err != nil {
+				return err
+			}
+		} else if id == "" || a.disk.restoreID(restoredFile) != id {
+			return errHasData
+		}
+		if err := errors.Join(a.discardStaged(), a.discardSalvaged()); err != nil {
+			return err
+		}
+		return a.etcd.start()
+	})
+}
+
+func (a *agent) putInPlace(id string) error {
+	isStaged := a.disk.restoreID(stagedFile) == id || a.disk.restoreID(founderFile) == id
+	if id == "" || !isStaged || !a.disk.staged().HasData() {
+		return errors.New("this machine has not been prepared for this restore")
+	}
+	data := a.disk.data()
+	if err := errors.Join(a.setAside(), a.define(), os.MkdirAll(string(data), 0o700)); err != nil {
+		return err
+	}
+	if err := durable.Settle(string(data), a.disk.user, a.disk.group); err != nil {
+		return err
+	}
+	if err := a.disk.write(restoredFile, restoreID{id}); err != nil {
+		return err
+	}
+	return durable.Rename(a.disk.staged().Member(), data.Member())
+}
