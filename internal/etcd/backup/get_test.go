@@ -58,7 +58,7 @@ func TestFailuresAreToldPlainly(t *testing.T) {
 		http.Error(w, "<html><body>Bad Gateway<br></html>", http.StatusBadGateway)
 	}))
 	cfg := m.config(m.region)
-	cfg.BaseEndpoint, cfg.HTTPClient = &proxy.URL, nil
+	cfg.BaseEndpoint, cfg.HTTPClient = &proxy.URL, clientOf(proxy)
 	_, err = Open(cfg, m.folder()).List(t.Context())
 	wantError(t, err, "502 Bad Gateway")
 	proxy.Close()
@@ -79,7 +79,7 @@ func TestABrokenDownloadLeavesNoFile(t *testing.T) {
 	}))
 	defer server.Close()
 	cfg := m.config(m.region)
-	cfg.BaseEndpoint, cfg.HTTPClient = &server.URL, nil
+	cfg.BaseEndpoint, cfg.HTTPClient = &server.URL, clientOf(server)
 	wantError(t, Open(cfg, m.folder()).Get(t.Context(), "mine.db", path), "cannot download s3://backups/etcd-1/mine.db: unexpected EOF")
 	if _, err := os.Stat(path); !os.IsNotExist(err) {
 		t.Errorf("the file is still there: %v", err)

@@ -66,14 +66,9 @@ func newMock(t *testing.T) *mockS3 {
 func (m *mockS3) config(region string) aws.Config {
 	server := httptest.NewTLSServer(m)
 	m.t.Cleanup(server.Close)
-	transport := server.Client().Transport.(*http.Transport)
-	transport.TLSClientConfig.ServerName = "example.com"
-	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return (&net.Dialer{}).DialContext(ctx, network, server.Listener.Addr().String())
-	}
 	return aws.Config{
 		Region:     region,
-		HTTPClient: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		HTTPClient: clientOf(server),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "key", SecretAccessKey: "secret"}, nil
 		}),
@@ -83,6 +78,18 @@ func (m *mockS3) config(region string) aws.Config {
 			})
 		},
 	}
+}
+
+// clientOf returns a client that connects to a server whatever the host in the URL.
+func clientOf(server *httptest.Server) *http.Client {
+	transport := server.Client().Transport.(*http.Transport)
+	if server.TLS != nil {
+		transport.TLSClientConfig.ServerName = "example.com"
+	}
+	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return (&net.Dialer{}).DialContext(ctx, network, server.Listener.Addr().String())
+	}
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 func (m *mockS3) folder() agentapi.Folder { return agentapi.Folder{Bucket: m.bucket, Prefix: prefix} }

@@ -42,6 +42,8 @@ func Open(cfg aws.Config, folder agentapi.Folder) *Store {
 	s.client.Store(s3.NewFromConfig(cfg, func(o *s3.Options) {
 		// What is read is checked against etcd's SHA-256, which also covers the time before the upload.
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		// A name with dots does not work as part of a host name. Over plain HTTP the SDK would try it, even before an IP address.
+		o.UsePathStyle = strings.Contains(folder.Bucket, ".")
 	}))
 	return s
 }

@@ -89,6 +89,7 @@ func TestEveryKindOfBucketWorks(t *testing.T) {
 		{"GovCloud", "backups", "us-gov-west-1", "us-gov-west-1", "backups.s3.us-gov-west-1.amazonaws.com", false},
 		{"European Sovereign Cloud", "backups", "eusc-de-east-1", "eusc-de-east-1", "backups.s3.eusc-de-east-1.amazonaws.eu", false},
 		{"endpoint with an address", "backups", "eu-west-1", "us-west-2", "", false},
+		{"endpoint with an address, and dots", "my.backups", "eu-west-1", "eu-west-1", "", false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			m := newMock(t)
@@ -97,7 +98,7 @@ func TestEveryKindOfBucketWorks(t *testing.T) {
 			if test.host == "" {
 				server := httptest.NewServer(m)
 				defer server.Close()
-				cfg.BaseEndpoint, cfg.HTTPClient, test.host = &server.URL, nil, server.Listener.Addr().String()
+				cfg.BaseEndpoint, cfg.HTTPClient, test.host = &server.URL, clientOf(server), server.Listener.Addr().String()
 			}
 			for _, size := range []int64{small, multipart} {
 				// Each store is new, so that Put and Get both have to find the region.
