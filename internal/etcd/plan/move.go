@@ -118,6 +118,3 @@ func (v MoveView) subject() (member Member, listed bool) {
 func (v MoveView) agentAnswers(machine string) bool {
 	return slices.ContainsFunc(v.Agents, func(agent MoveAgent) bool { return agent.Machine == machine && agent.Error == "" })
 }
-
-// fits reports whether the database takes at most nine tenths of a quota.
-func (v MoveView) fits(quotaMib int) bool { return v.DatabaseSize <= int64(quotaMib)<<20/10*9 }

@@ -73,14 +73,14 @@ func prepareTier(m Move, v MoveView) *Step {
 }
 
 func requireTierQuota(m Move, v MoveView) *Step {
-	if !v.fits(m.QuotaMib) {
+	if !FitsQuota(v.DatabaseSize, m.QuotaMib) {
 		return abandon("the cluster's database would fill the tier's quota of %d MiB; raise quotaMib", m.QuotaMib)
 	}
 	return nil
 }
 
 func requireStackedQuota(m Move, v MoveView) *Step {
-	if v.HasTierMembers() && !v.fits(m.QuotaMib) {
+	if v.HasTierMembers() && !FitsQuota(v.DatabaseSize, m.QuotaMib) {
 		return abandon("the tier's database would fill stacked etcd's quota of %d MiB; "+
 			"set cluster.etcd.extraArgs.quota-backend-bytes in the ControlPlane's configPatches", m.QuotaMib)
 	}

@@ -123,6 +123,9 @@ func setPeerTrust(ctx context.Context, p *probe, trust agentapi.PeerTrust) error
 func (m *Mover) restartForCA(ctx context.Context, o *observation, step plan.Step) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	if err := lock(ctx, o); err != nil {
+		return err
+	}
 	name := step.Machine.Name
 	if err := o.byName(name).agent.Drain(ctx); err != nil {
 		return retry.Waiting("%s to restart: %v", name, err)
@@ -134,6 +137,9 @@ func (m *Mover) restartForCA(ctx context.Context, o *observation, step plan.Step
 func (m *Mover) addStacked(ctx context.Context, o *observation) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
+	if err := lock(ctx, o); err != nil {
+		return err
+	}
 	address := m.stage.PrivateIP
 	if _, err := o.healthy()[0].etcd.MemberAddAsLearner(ctx, []string{peerURL(address)}); err != nil {
 		return retry.Waiting("etcd to take %s as a learner: %w", address, err)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +19,43 @@ func onThreeMembers(t *testing.T, test func(t *testing.T, f *fake, state State))
 		f := newFake(t)
 		state := f.apply(f.tier("a1", "b1", "c1"), State{}, "")
 		f.expectCalls("start a1, add b1, start b1, promote b1, add c1, start c1, promote c1, write, snapshot a1")
+		f.pass(time.Minute)
 		test(t, f, state)
 	})
 }
+
+// fake is a world without random faults, for tests that script what happens.
+type fake struct {
+	*world
+	t *testing.T
+	// checked is how many events expectCalls has seen.
+	checked int
+}
+
+func newFake(t *testing.T) *fake {
+	f := &fake{world: newWorld(1), t: t}
+	f.step = time.Second
+	t.Cleanup(func() {
+		if f.violation != "" || f.openConns != 0 {
+			t.Errorf("%s (%d connections were left open)", f.violation, f.openConns)
+		}
+		if t.Failed() {
+			t.Log("\n" + f.transcript())
+		}
+	})
+	return f
+}
+
+// tier is that of the world, on machines that already have their agents.
+func (f *fake) tier(labels ...string) Tier {
+	tier := f.world.tier(labels...)
+	for _, m := range f.machines {
+		m.build = cmp.Or(m.build, worldBuild)
+	}
+	return tier
+}
+
+func (f *fake) silence(label string, d time.Duration) { f.inject(cutOff, f.machine(label), d) }
 
 // apply expects an error that contains wantErr, or none if that is "".
 func (f *fake) apply(tier Tier, state State, wantErr string) State {
@@ -37,13 +72,19 @@ func (f *fake) expectError(err error, want string) {
 	}
 }
 
-// expectCalls checks the calls since it last did.
+// expectCalls checks the calls that have changed a member or the bucket since it last did.
 func (f *fake) expectCalls(want string) {
 	f.t.Helper()
-	if got := strings.Join(f.calls, ", "); got != want {
+	var calls []string
+	for _, e := range f.events[f.checked:] {
+		if e.kind == callEvent && e.err == nil && !slices.Contains([]string{"install", "fetch", "lock", "unlock", "list", "read-log"}, e.verb) {
+			calls = append(calls, strings.TrimSpace(e.verb+" "+e.subject))
+		}
+	}
+	if got := strings.Join(calls, ", "); got != want {
 		f.t.Fatalf("the calls were\n\t%s\nwant\n\t%s", got, want)
 	}
-	f.calls = nil
+	f.checked = len(f.events)
 }
 
 func (f *fake) failOn(prefix string) {
@@ -60,8 +101,8 @@ const replaceB = "snapshot a1, add b2, start b2, promote b2, hold b1, drain b1, 
 func TestReplacingTheLeader(t *testing.T) {
 	onThreeMembers(t, func(t *testing.T, f *fake, before State) {
 		after := f.apply(f.tier("a2", "b1", "c1"), before, "")
-		f.expectCalls("snapshot b1, add a2, start a2, promote a2, move-leader a2, hold a1, drain a1, remove a1, reset a1, write")
-		if after.ClusterID != "1" || !maps.Equal(after.IDs, map[string]string{"a": "4", "b": "2", "c": "3"}) {
+		f.expectCalls("snapshot a1, add a2, start a2, promote a2, move-leader b1, hold a1, drain a1, remove a1, reset a1, write")
+		if after.ClusterID != "1" || !maps.Equal(after.IDs, map[string]string{"a": formatID(f.machine("a2").disk.id), "b": before.IDs["b"], "c": before.IDs["c"]}) {
 			t.Errorf("the state is %+v", after)
 		}
 	})
@@ -82,7 +123,7 @@ func TestRemovalGrace(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onThreeMembers(t, func(t *testing.T, f *fake, state State) {
 				if f.silence("b1", test.silence); test.terminated {
-					delete(f.machines, "b1")
+					f.terminate(f.machine("b1"))
 				}
 				start := time.Now()
 				f.before = func(call string) error {
@@ -128,7 +169,7 @@ func TestAFailedSnapshotStopsTheChange(t *testing.T) {
 func TestALearnerIsRemovedAtTheDeadline(t *testing.T) {
 	onThreeMembers(t, func(_ *testing.T, f *fake, state State) {
 		f.failOn("promote")
-		f.apply(f.tier("a1", "b2", "c1"), state, "The learner b-i-00000002b was removed")
+		f.apply(f.tier("a1", "b2", "c1"), state, "The learner b-i-000000b2 was removed")
 		f.expectCalls("snapshot a1, add b2, start b2, remove b2, reset b2")
 	})
 }
@@ -143,7 +184,8 @@ func TestAClusterIsFoundedOnce(t *testing.T) {
 			t.Fatalf("an interrupt right after founding gives %+v, %v", state, err)
 		}
 		f.expectCalls("start a1")
-		f.machines["a1"].memberID = 0
+		f.machine("a1").stopEtcd()
+		f.machine("a1").disk = nil
 		f.apply(f.tier("a1", "b1", "c1"), *state, "no member answers")
 		f.expectCalls("")
 	})
@@ -172,7 +214,7 @@ func TestARestoreHappensOnce(t *testing.T) {
 		tier := f.tier("a1", "b1", "c1")
 		tier.Spec.RestoreFrom = "latest"
 		f.apply(tier, before, "")
-		f.expectCalls("stage a1, snapshot a1, reset b1, reset c1, reset a1, restore a1, " +
+		f.expectCalls("stage a1, snapshot a1, stop a1, stop b1, stop c1, save-log a1, reset b1, reset c1, reset a1, restore a1, " +
 			"add b1, start b1, promote b1, add c1, start c1, promote c1, write, snapshot a1")
 		// The run was killed before its state was stored.
 		after := f.apply(tier, before, "")
@@ -198,7 +240,7 @@ func TestOnlyAnotherMemberCanConfirmADeadMachinesRemoval(t *testing.T) {
 		f.silence("b1", time.Hour)
 		f.apply(f.tier("a1", "b2", "c1"), state, "")
 		ask := func(addresses ...string) error {
-			return AwaitRemoval(t.Context(), f, f, f.machines["b1"].name(), func() []string { return addresses })
+			return AwaitRemoval(t.Context(), f, f, f.machine("b1").name, func() []string { return addresses })
 		}
 		f.expectError(ask("b1"), "a healthy member to confirm")
 		f.expectError(ask("b1", "b2"), "")
@@ -207,12 +249,12 @@ func TestOnlyAnotherMemberCanConfirmADeadMachinesRemoval(t *testing.T) {
 
 func TestChecksChangeNothing(t *testing.T) {
 	onThreeMembers(t, func(t *testing.T, f *fake, state State) {
-		if _, needsApply := f.tier("a1", "b1", "c1").Inspect(t.Context(), state); needsApply || len(f.warnings) != 1 {
+		if _, needsApply := f.tier("a1", "b1", "c1").Inspect(t.Context(), state); needsApply || f.warnings != nil {
 			t.Errorf("a healthy tier: needsApply is %t, with the warnings %q", needsApply, f.warnings)
 		}
 		f.silence("b1", time.Hour)
 		tier := f.tier("a1", "b2", "c1")
-		if _, needsApply := tier.Inspect(t.Context(), state); !needsApply || !strings.Contains(fmt.Sprint(f.warnings), "b-i-00000002b is missing") {
+		if _, needsApply := tier.Inspect(t.Context(), state); !needsApply || !strings.Contains(fmt.Sprint(f.warnings), "b-i-000000b2 is missing") {
 			t.Errorf("a missing member: needsApply is %t, with the warnings %q", needsApply, f.warnings)
 		}
 
@@ -224,7 +266,7 @@ func TestChecksChangeNothing(t *testing.T) {
 		preflight.Specs = map[string]string{"a": "old", "b": "old", "c": "new"}
 		f.expectError(preflight.Check(t.Context()), "a member that is meant to stay is unhealthy")
 
-		f.expectError(AwaitRemoval(t.Context(), f, f, f.machines["b1"].name(), func() []string { return tier.Spec.Running }), "it still votes")
+		f.expectError(AwaitRemoval(t.Context(), f, f, f.machine("b1").name, func() []string { return tier.Spec.Running }), "it still votes")
 		f.expectCalls("")
 	})
 }
