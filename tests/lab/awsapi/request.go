@@ -41,6 +41,8 @@ func parse(r *http.Request) (*request, *refusal) {
 	call.key, call.region, call.service, call.signedHeaders = match[1], match[2], match[3], strings.Split(match[4], ";")
 
 	switch {
+	case call.isCBOR():
+		return call, call.parseCBOR()
 	case call.isJSON():
 		_, call.action, _ = strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 		var fields map[string]any
@@ -170,6 +172,10 @@ func deny(code, format string, args ...any) *refusal {
 
 // write answers in the protocol of the call.
 func (e *refusal) write(w http.ResponseWriter, r *request) {
+	if r.isCBOR() {
+		e.writeCBOR(w)
+		return
+	}
 	if r.isJSON() {
 		w.Header().Set("Content-Type", "application/x-amz-json-1.1")
 		w.WriteHeader(http.StatusBadRequest)

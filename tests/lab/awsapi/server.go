@@ -52,10 +52,18 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	proxy := httputil.ReverseProxy{
-		Rewrite: func(out *httputil.ProxyRequest) { out.SetURL(s.backend) },
+		Rewrite: func(out *httputil.ProxyRequest) {
+			out.SetURL(s.backend)
+			if call.isCBOR() {
+				call.asQuery(out.Out)
+			}
+		},
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode >= http.StatusBadRequest {
 				return logFailure(call, response)
+			}
+			if call.isCBOR() {
+				return asEmptyCBOR(response)
 			}
 			if call.changesCloud() {
 				return s.changed()
