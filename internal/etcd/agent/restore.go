@@ -59,10 +59,16 @@ func (a *agent) stage(ctx context.Context, stage agentapi.Stage) (staged agentap
 }
 
 func (a *agent) download(ctx context.Context, stage agentapi.Stage, path string) error {
-	if err := rebuild.NeedRoom(a.disk.path(stateFolder), 0); err != nil {
+	store := backup.Open(a.aws, stage.Folder)
+	size, err := store.Size(ctx, stage.Name)
+	if err != nil {
 		return err
 	}
-	return backup.Open(a.aws, stage.Folder).Get(ctx, stage.Name, path)
+	// The snapshot and the data that is made from it exist side by side.
+	if err := rebuild.NeedRoom(a.disk.path(stateFolder), 2*size); err != nil {
+		return err
+	}
+	return store.Get(ctx, stage.Name, path)
 }
 
 // discardStaged removes the IDs before the data, so that no ID ever stands for a part of it.

@@ -14,17 +14,26 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 )
 
-// Get downloads any object of the folder into a file, which it removes if it fails. It does not verify the content.
-func (s *Store) Get(ctx context.Context, name, path string) error {
+// Size returns that of any object of the folder, in bytes.
+func (s *Store) Size(ctx context.Context, name string) (int64, error) {
 	// To a role that may list only a prefix, GetObject can report a missing key as AccessDenied. A listing tells them apart.
 	found, err := s.first(ctx, name)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if len(found.objects) == 0 || found.objects[0].name != name {
-		return s.noSuchSnapshot(ctx, name)
+		return 0, s.noSuchSnapshot(ctx, name)
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout(found.objects[0].size))
+	return found.objects[0].size, nil
+}
+
+// Get downloads any object of the folder into a file, which it removes if it fails. It does not verify the content.
+func (s *Store) Get(ctx context.Context, name, path string) error {
+	size, err := s.Size(ctx, name)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout(size))
 	defer cancel()
 	out, err := s.client.Load().GetObject(ctx, &s3.GetObjectInput{Bucket: &s.folder.Bucket, Key: s.key(name)})
 	if err != nil {
