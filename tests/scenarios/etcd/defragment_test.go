@@ -12,13 +12,34 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
 )
 
-// defragmentInTurn holds the members' lock, as one that defragments does, and sees the others queue for it.
-func defragmentInTurn(tier *etcdtier.Tier) {
-	const lock = "/kubetier/defragment"
+// lock is a released name: the agents of 0.1.0 use it.
+const lock = "/kubetier/defragment"
+
+// holdLock takes the members' lock, as one that defragments does.
+func holdLock(tier *etcdtier.Tier) (release func()) {
 	session := harness.Must(concurrency.NewSession(tier.Client))(tier.T)
 	if err := concurrency.NewMutex(session, lock).Lock(tier.T.Context()); err != nil {
 		tier.T.Fatal(err)
 	}
+	return func() {
+		if err := session.Close(); err != nil {
+			tier.T.Fatal(err)
+		}
+	}
+}
+
+// changeDuringDefragmentation begins a change, and sees it wait for the lock before it adds a member.
+func changeDuringDefragmentation(tier *etcdtier.Tier, config harness.Config) {
+	defer holdLock(tier)()
+	tier.Configure(config).Interrupt("a member to finish defragmenting")
+	if voters, learners := tier.Voters(); len(voters) != len(tier.Keys) || learners > 0 {
+		tier.T.Errorf("during a defragmentation, the members became %q and %d learners", voters, learners)
+	}
+}
+
+// defragmentInTurn holds the lock, and sees the members queue for it.
+func defragmentInTurn(tier *etcdtier.Tier) {
+	release := holdLock(tier)
 	tier.Change("defragment early", tier.Config.Set("etcd.defragmentMib", 2))
 	for i := range 40 {
 		tier.Put(fmt.Sprint("bulk/", i), strings.Repeat("x", 256<<10))
@@ -36,9 +57,7 @@ func defragmentInTurn(tier *etcdtier.Tier) {
 			tier.T.Errorf("%s went down to %d bytes while another held the lock", m.ID, size)
 		}
 	}
-	if err := session.Close(); err != nil {
-		tier.T.Fatal(err)
-	}
+	release()
 	awaitDefragmentation(tier)
 }
 

@@ -49,19 +49,23 @@ func TestEtcdRestoresTheNewestSurvivor(t *testing.T) {
 	})
 }
 
-// TestEtcdRestoresPastSetbacks loses the quorum beside a learner, kills the restore, and then stops every machine.
+// TestEtcdRestoresPastSetbacks loses all but a learner, kills the restore, and then stops every machine.
 func TestEtcdRestoresPastSetbacks(t *testing.T) {
 	turns.Wait(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
 		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.disabled", true))
 		tier.Put("precious", "yes")
-		demote(tier, tier.Machine(harness.Etcd, "a"))
+		learner := tier.Machine(harness.Etcd, "a")
+		demote(tier, learner)
 		stopEtcd(tier, tier.Machines(harness.Etcd))
+		for _, key := range []string{"b", "c"} {
+			tier.Shell(tier.Machine(harness.Etcd, key), "rm -rf /var/lib/etcd/*")
+		}
 
 		config := tier.Config.Set("etcd.restoreFrom", "survivor")
 		killed := tier.Configure(config).KillUp(func(sofar kubetiertest.Result) bool { return sofar.Said("added the learner") })
-		if tier.Recover(); !killed.Said("it was a learner") {
-			t.Errorf("the learner was not tried first: %v", killed.Messages)
+		if tier.Recover(); !killed.Said("restoring from the disk of a-" + learner.ID) {
+			t.Errorf("the learner is not the source: %v", killed.Messages)
 		}
 		// No state records the cluster that now runs, but it must not be taken for lost.
 		tier.ExpectRefusal(config.Set("etcd.restoreFrom", "survivor #2").Set("etcd.deadline", "10s"), []string{"the tier has a quorum"})

@@ -41,7 +41,7 @@ func TestEtcdRestores(t *testing.T) {
 		for _, m := range tier.Machines(harness.Etcd) {
 			l.Terminate(m.ID)
 		}
-		tier.ExpectRefusal(tier.Config.Set("etcd.deadline", "10s"), []string{"quorum is lost", "restoreFrom"}, optup.Refresh())
+		tier.ExpectRefusal(tier.Config.Set("etcd.deadline", "10s"), []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
 		tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest"))
 
 		if now := tier.Revision(); now <= seen {
@@ -73,7 +73,7 @@ func TestEtcdRestores(t *testing.T) {
 		acknowledged := writeUntil(tier, harness.Endpoint(leader), func() { l.PowerOff(leader.ID) })
 		l.Terminate(leader.ID)
 		l.Reboot(survivor.ID)
-		tier.Config = tier.Config.Set("etcd.restoreFrom", "survivor")
+		tier.Config = tier.Config.Set("etcd.restoreFrom", "last-write")
 		tier.Configure(tier.Config).Interrupt("restoring on", optup.Refresh())
 		tier.Restore(tier.Config)
 		if got := tier.Get("counter").Kvs; len(got) != 1 || got[0].Version < acknowledged {

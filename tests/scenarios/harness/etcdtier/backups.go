@@ -13,19 +13,22 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 
+	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/model"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
 
 // Restore runs an update that must produce a cluster with a new ID, in which every machine votes.
-func (tier *Tier) Restore(config harness.Config) {
+func (tier *Tier) Restore(config harness.Config) kubetiertest.Result {
 	tier.T.Helper()
 	before := tier.ClusterID
 	tier.Config = config
-	tier.T.Logf("restore: %s", tier.Apply(config, optup.Refresh()).Duration)
+	result := tier.Apply(config, optup.Refresh())
+	tier.T.Logf("restore: %s", result.Duration)
 	if tier.RecordCluster(); tier.ClusterID == before {
 		tier.T.Error("the restored cluster has the old ID, so old members could join it")
 	}
+	return result
 }
 
 // BackupFolder returns where the snapshots are, in the form /bucket/folder/.

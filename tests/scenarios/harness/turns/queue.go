@@ -12,6 +12,7 @@ var (
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",
+		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong",
 		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
 		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks",
 	}
