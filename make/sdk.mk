@@ -5,6 +5,8 @@ DOWNLOAD_URL ?=
 # OS/ARCH pairs, or "host" for a quick build that is meant for this machine only.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_DIR ?= dist
+# The plugin for every platform carries these, and sends them to etcd machines.
+AGENTS := bin/kubetier-agent-linux-amd64 bin/kubetier-agent-linux-arm64
 
 LANGUAGES := $(CURDIR)/.tools/languages
 WITH_LANGUAGES := PATH="$(LANGUAGES)/bin:$(LANGUAGES)/node_modules/.bin:$$PATH"
@@ -19,12 +21,13 @@ generate: .tools/bin/generate
 test-generate: $(RELEASE_SOURCES)
 	go -C tools/generate test -count=1 -ldflags '-s -w' ./...
 
-dist: .tools/bin/generate $(LANGUAGE_TOOLS)
+dist: .tools/bin/generate $(LANGUAGE_TOOLS) $(AGENTS)
 	tools/dist.sh "$(DIST_DIR)" "$(DOWNLOAD_URL)" $(PLATFORMS)
 
 # Builds the plugin into the plugin cache of the pulumi on PATH. Needs only Go and Pulumi.
-install-plugin:
+install-plugin: $(AGENTS)
 	go build -ldflags '-s -w' -o bin/install/ ./cmd/pulumi-resource-kubetier
+	cp $(AGENTS) bin/install/
 	pulumi plugin install resource kubetier "$$(sed -n 's/^version: //p' schema.yaml)" --file bin/install --reinstall
 
 sdk-tools: .tools/share/go-modules .tools/bin/generate .tools/bin/pulumi-language-yaml .tools/bin/pulumi-language-python $(LANGUAGE_TOOLS)

@@ -32,7 +32,7 @@ build_plugin() (
 	archive=pulumi-resource-kubetier-v$version-$(go env GOOS)-$(go env GOARCH).tar.gz
 	echo "Building $archive"
 	go build "${flags[@]}" -o "$work/$executable" ./cmd/pulumi-resource-kubetier
-	tar -C "$work" -czf "$work/release/$archive" "$executable"
+	tar -C "$work" -czf "$work/release/$archive" "$executable" -C "$checkout/bin" kubetier-agent-linux-{amd64,arm64}
 )
 
 build_npm() (

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
-	"github.com/kubetier/pulumi-kubetier/internal/plugin/locate"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/version"
 )
 
@@ -32,9 +31,8 @@ func Bundled(architecture string) (client.Program, error) {
 // Check fails if the plugin was installed without its agents. It reads and builds nothing.
 // One build is enough, because only a running machine can say which one it needs.
 func Check() error {
-	if locate.FromSource {
-		_, err := sourceFolder()
-		return err
+	if Source != nil {
+		return nil
 	}
 	folder, err := pluginFolder()
 	if err != nil {
@@ -49,11 +47,7 @@ func Check() error {
 }
 
 func load(architecture string) (client.Program, error) {
-	get := read
-	if locate.FromSource {
-		get = compile
-	}
-	data, err := get(architecture)
+	data, err := read(architecture)
 	if err != nil {
 		return client.Program{}, err
 	}
@@ -61,6 +55,9 @@ func load(architecture string) (client.Program, error) {
 }
 
 func read(architecture string) ([]byte, error) {
+	if Source != nil {
+		return compile(Source, architecture)
+	}
 	folder, err := pluginFolder()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -23,7 +24,8 @@ func deploy(l *lab.Lab, verb, file string, flags []string) error {
 	}
 	var missing []string
 	for _, path := range []string{
-		"bin/example", "bin/pulumi-resource-kubetier", ".tools/talos/root/usr/sbin/init", ".tools/bin/pulumi-language-go",
+		"bin/example", "bin/pulumi-resource-kubetier", "bin/kubetier-agent-linux-" + runtime.GOARCH,
+		".tools/talos/root/usr/sbin/init", ".tools/bin/pulumi-language-go",
 		".tools/bin/pulumi-resource-aws", ".tools/bin/pulumi-resource-tls", ".tools/bin/pulumi-resource-talos",
 	} {
 		if _, err := os.Stat(filepath.Join(l.Checkout, path)); err != nil {

@@ -36,6 +36,7 @@ func installPluginArchive(t *testing.T) {
 	t.Helper()
 	harness.Shell(t, t.TempDir(), `cd "$DIST" && sha256sum --check ./*_checksums.txt`)
 	harness.Shell(t, t.TempDir(), harness.InstallSteps(t, "The plugin")[1])
+	expectBothAgents(t)
 }
 
 func wantAdviceOnMissingPlugin(t *testing.T, s *harness.Stack) {

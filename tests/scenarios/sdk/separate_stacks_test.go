@@ -31,13 +31,16 @@ func TestSeparateStacksFromAGitURL(t *testing.T) {
 		wantAdviceOnMissingPlugin(t, etcd)
 		checkout := labtest.Checkout(t)
 		harness.Shell(t, checkout, harness.InstallSteps(t, "The plugin")[0])
+		expectBothAgents(t)
 		etcd.Up()
 
 		// The source plugin must manage with no other copy of the plugin.
 		harness.Shell(t, checkout, "pulumi plugin rm resource kubetier --yes")
 		harness.AllowSourcePlugin(t)
-		controlPlane := harness.CopyProject(t, l, projects+"control-plane").Install("From source, in one step").Open(nil)
+		controlPlane := harness.CopyProject(t, l, projects+"control-plane").Install("From source, in one step").
+			Open(map[string]any{"etcdMirror": config["etcdMirror"]})
 		controlPlane.Up()
+		expectOneBuild(t, l, 2)
 
 		harness.Shell(t, checkout, harness.InstallSteps(t, "The plugin")[0])
 		harness.CopyProject(t, l, projects+"workers").Install("Python").Open(nil).Up()

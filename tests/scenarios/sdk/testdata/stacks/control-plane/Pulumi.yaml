@@ -1,6 +1,9 @@
 name: control-plane
 runtime: yaml
 
+config:
+  etcdMirror: {type: object, default: {}}
+
 resources:
   network:
     type: pulumi:pulumi:StackReference
@@ -16,6 +19,17 @@ resources:
       talosVersion: v1.12.6
       kubernetesVersion: 1.34.3
       adminCidrs: [203.0.113.0/24]
+      nodes:
+        a: {zone: eu-west-1a}
+  # Nothing uses this tier. It makes the plugin build the agent.
+  spare:
+    type: kubetier:EtcdTier
+    properties:
+      network: ${network.outputs["network"]}
+      version: 3.6.14
+      archive: ${etcdMirror}
+      adminCidrs: [203.0.113.0/24]
+      backups: {disabled: true}
       nodes:
         a: {zone: eu-west-1a}
 
