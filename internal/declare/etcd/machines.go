@@ -61,8 +61,10 @@ func (t *builder) fingerprint(n node) pulumi.StringOutput {
 func (t *builder) approvedFingerprint(n node) pulumi.StringOutput {
 	return pulumi.All(t.preflight.TierID, t.preflight.Specs, t.fingerprint(n)).ApplyT(func(v []any) (string, error) {
 		if v[1].(map[string]string)[n.key] != v[2] {
+			// As an input of this output, the URN would make the instance depend on the whole tier, and so on itself.
+			urn := inputs.NewReader(t.Ctx, "").Text("urn", t.Self.URN().ToStringOutput())
 			return "", fmt.Errorf("etcd node %q has changed, but this deployment leaves out the tier's safety checks; "+
-				"run it without --target and --exclude, or target the whole tier", n.key)
+				"run it without --target and --exclude, or take in the whole tier with --target '%s' --target-dependents", n.key, urn.V)
 		}
 		return fmt.Sprintf("%s-%s", v[0], v[2]), nil
 	}).(pulumi.StringOutput)
