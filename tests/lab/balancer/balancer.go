@@ -23,6 +23,8 @@ type Set struct {
 	cloud     *model.Cloud
 	listeners map[port]net.Listener
 	members   map[membership]*member
+	// delay is how long the registration of a target takes.
+	delay time.Duration
 }
 
 // port is a listener on one node.
@@ -38,6 +40,8 @@ type membership struct {
 }
 
 type member struct {
+	// registering is AWS's state "initial" before the health checks have begun.
+	registering bool
 	healthy     bool
 	stopChecks  context.CancelFunc
 	connections map[*connection]bool
@@ -46,6 +50,13 @@ type member struct {
 // New returns an empty set. namespace says where a node is.
 func New(namespace func(node string) ns.Net) *Set {
 	return &Set{net: namespace, cloud: &model.Cloud{}, listeners: map[port]net.Listener{}, members: map[membership]*member{}}
+}
+
+// DelayRegistration sets how long the registration of a target takes, also for one that is still being registered.
+func (s *Set) DelayRegistration(delay time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.delay = delay
 }
 
 // Apply opens and closes listeners, and starts and stops health checks.
@@ -76,7 +87,7 @@ func (s *Set) Apply(cloud *model.Cloud) error {
 	for key := range memberships {
 		if s.members[key] == nil {
 			ctx, cancel := context.WithCancel(context.Background())
-			s.members[key] = &member{stopChecks: cancel, connections: map[*connection]bool{}}
+			s.members[key] = &member{registering: s.delay > 0, stopChecks: cancel, connections: map[*connection]bool{}}
 			go s.watch(ctx, key, s.members[key])
 		}
 	}
@@ -134,7 +145,8 @@ func nodeBeside(cloud *model.Cloud, lb model.LoadBalancer, target model.Target) 
 	return ""
 }
 
-// candidates returns the targets that a listener can reach, and the healthy ones among them.
+// candidates returns the targets that a listener can reach, and the healthy ones among them. A balancer routes to a
+// target only once its registration is complete, so not even one that fails open uses it before that.
 func (s *Set) candidates(p port) (all, healthy []membership) {
 	lb := s.cloud.LoadBalancers[p.balancer]
 	arn := lb.Listeners[p.number]
@@ -143,7 +155,7 @@ func (s *Set) candidates(p port) (all, healthy []membership) {
 	crossZone := setting == "true" || lb.CrossZone && setting != "false"
 	for _, target := range group.Targets {
 		key := membership{p.balancer, arn, target}
-		if m := s.members[key]; m != nil && (crossZone || nodeBeside(s.cloud, lb, target) == p.node) {
+		if m := s.members[key]; m != nil && !m.registering && (crossZone || nodeBeside(s.cloud, lb, target) == p.node) {
 			all = append(all, key)
 			if m.healthy {
 				healthy = append(healthy, key)

@@ -17,8 +17,29 @@ import (
 	"github.com/kubetier/pulumi-kubetier/tests/lab/ns"
 )
 
+// register waits until a target's registration is complete, and reports whether the target is still there.
+func (s *Set) register(ctx context.Context, m *member) bool {
+	for start := time.Now(); ; {
+		s.mu.Lock()
+		m.registering = m.registering && time.Since(start) < s.delay
+		done := !m.registering
+		s.mu.Unlock()
+		if done {
+			return true
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
 // watch checks a target until it is deregistered. A new target needs one pass; after that the thresholds apply.
 func (s *Set) watch(ctx context.Context, key membership, m *member) {
+	if !s.register(ctx, m) {
+		return
+	}
 	streak, initial := 0, true
 	for {
 		s.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/awsapi"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/control"
@@ -110,6 +111,11 @@ func (s *Service) Heal(_ control.None, _ *control.None) error {
 // RouteDeployer sets whether the deployer has a route into the VPCs.
 func (s *Service) RouteDeployer(routed bool, _ *control.None) error {
 	return s.w.change(func() error { s.w.routed.Store(routed); return nil })
+}
+
+// DelayRegistration sets how long load balancers take to register a target.
+func (s *Service) DelayRegistration(delay time.Duration, _ *control.None) error {
+	return s.w.change(func() error { s.w.balancers.DelayRegistration(delay); return nil })
 }
 
 // Cloud returns the latest snapshot.

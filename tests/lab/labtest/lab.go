@@ -88,6 +88,13 @@ func (l *Lab) RouteDeployer(routed bool) {
 	l.must(l.lab.Call("RouteDeployer", routed, nil))
 }
 
+// DelayRegistration makes load balancers take this long to register a target, as AWS's take minutes. Until then the target
+// gets no health checks and no connections. A new delay also applies to the targets that are still being registered.
+func (l *Lab) DelayRegistration(delay time.Duration) {
+	l.t.Helper()
+	l.must(l.lab.Call("DelayRegistration", delay, nil))
+}
+
 // Machines returns the instances that are not terminated and have all the given tags, as name, value, name, value,
 // sorted by their Name tag.
 func (l *Lab) Machines(tags ...string) []Machine {
