@@ -227,11 +227,14 @@ types:
         default: 12
       kmsKeyArn:
         type: string
-        description: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+        description: ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
       proceedOnFailure:
         type: boolean
-        description: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+        description: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
         default: false
+      restoreKmsKeyArn:
+        type: string
+        description: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
       undeleteDays:
         type: integer
         description: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
@@ -1109,7 +1112,7 @@ resources:
         default: 2048
       restoreFrom:
         type: string
-        description: 'Restores the tier, which replaces all of its data. The value is `latest`, a snapshot''s name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.'
+        description: 'Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot''s name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.'
       retrySpread:
         type: string
         description: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.

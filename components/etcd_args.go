@@ -52,9 +52,9 @@ type EtcdTierArgs struct {
 	MonitoringSecurityGroupID pulumi.StringInput `pulumi:"monitoringSecurityGroupId,optional"`
 	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
 	Backups *EtcdBackups `pulumi:"backups,optional"`
-	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as
-	// `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add
-	// a suffix, as in `latest #2`.
+	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the
+	// bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or
+	// `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringInput `pulumi:"restoreFrom,optional"`
 	// Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`,
 	// it moves back to them. Either move replaces the control-plane machines.
@@ -112,9 +112,13 @@ type EtcdBackups struct {
 	Disabled bool `pulumi:"disabled,optional"`
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringInput `pulumi:"bucket,optional"`
-	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	// ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
 	KmsKeyArn pulumi.StringInput `pulumi:"kmsKeyArn,optional"`
-	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may
+	// only decrypt with it, and it works with backups disabled too.
+	RestoreKmsKeyArn pulumi.StringInput `pulumi:"restoreKmsKeyArn,optional"`
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets
+	// `pulumi up` succeed when the snapshot that checks new backups fails.
 	ProceedOnFailure pulumi.BoolInput `pulumi:"proceedOnFailure,optional" default:"false"`
 	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy bool `pulumi:"deleteOnDestroy,optional"`
@@ -186,6 +190,7 @@ func (args *EtcdBackups) spec(r *inputs.Reader) etcd.BackupSpec {
 		ProceedOnFailure: r.Bool("backups.proceedOnFailure", args.ProceedOnFailure),
 		Bucket:           r.String("backups.bucket", args.Bucket),
 		KMSKey:           r.String("backups.kmsKeyArn", args.KmsKeyArn),
+		RestoreKMSKey:    r.String("backups.restoreKmsKeyArn", args.RestoreKmsKeyArn),
 		Interval:         r.String("backups.interval", args.Interval),
 		KeepRecent:       r.Int("backups.keepRecent", args.KeepRecent),
 		KeepHourly:       r.Int("backups.keepHourly", args.KeepHourly),

@@ -1,6 +1,7 @@
 package components_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -176,6 +177,25 @@ func TestNetworkRangesFollowFromTheZone(t *testing.T) {
 		}
 		if private != "10.0.64.0/19" || public != "10.0.232.0/22" || gateways != 0 {
 			t.Errorf("%s gives %s and %s, and is short of %d gateways", args, private, public, gateways)
+		}
+	}
+}
+
+func TestTheMembershipWaitsForThePathThroughTheBalancer(t *testing.T) {
+	if got := runTier(t, "").input("EtcdMembership demo", "balancer"); got != "null" {
+		t.Errorf("a tier without a load balancer names %s", got)
+	}
+	mocks := runTier(t, "loadBalancer: true")
+	if got := mocks.input("EtcdMembership demo", "balancer"); got != "demo-etcd.dnsName" {
+		t.Errorf("the agents would try %q; want the load balancer's own name", got)
+	}
+	dependencies := mocks.made["EtcdMembership demo"].RegisterRPC.GetDependencies()
+	for _, want := range []string{
+		"Listener::demo-etcd", "TargetGroupAttachment::demo.a", "Rule::demo.etcd-balancer.etcd-client.etcd",
+		"Rule::demo.etcd.etcd-client.etcd-balancer", "Rule::demo.etcd.etcd-health.etcd-balancer",
+	} {
+		if !slices.ContainsFunc(dependencies, func(urn string) bool { return strings.HasSuffix(urn, want) }) {
+			t.Errorf("the membership does not wait for %s", want)
 		}
 	}
 }

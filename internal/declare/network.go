@@ -31,6 +31,19 @@ type ZoneSubnets struct {
 // Region returns the region of a checked zone.
 func Region(zone string) string { return zone[:len(zone)-1] }
 
+// Region returns the region of the network's zones, or "" if it has none.
+func (n *Network) Region() string {
+	if n == nil {
+		return ""
+	}
+	for _, key := range inputs.Keys(n.Subnets) {
+		if zone, err := names.Zone(key); err == nil {
+			return Region(zone)
+		}
+	}
+	return ""
+}
+
 // Normalized returns a copy without the extra spaces and capitals of a network that was written by hand. It awaits no value,
 // so that a component does not wait for the IDs of a network that is still being made.
 func (n *Network) Normalized(r *inputs.Reader, path string) *Network {

@@ -10,9 +10,10 @@ import (
 )
 
 // NewInstanceProfile makes a role for machines, with one policy. It returns the profile's name, and the policy.
-func (b *Builder) NewInstanceProfile(purpose string, document pulumi.StringInput) (pulumi.StringOutput, pulumi.Resource, error) {
+func (b *Builder) NewInstanceProfile(purpose string, network *Network, document pulumi.StringInput) (pulumi.StringOutput, pulumi.Resource, error) {
 	name := names.Short(56, b.Name, purpose)
-	role, err := iam.NewRole(b.Ctx, name, &iam.RoleArgs{AssumeRolePolicy: pulumi.String(policy.EC2Trust), Tags: b.Tags.Named(name)}, b.Options()...)
+	trust := pulumi.String(policy.EC2Trust(network.Region()))
+	role, err := iam.NewRole(b.Ctx, name, &iam.RoleArgs{AssumeRolePolicy: trust, Tags: b.Tags.Named(name)}, b.Options()...)
 	if err != nil {
 		return pulumi.StringOutput{}, nil, err
 	}

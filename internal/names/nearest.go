@@ -2,6 +2,7 @@ package names
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agext/levenshtein"
@@ -20,6 +21,23 @@ func Nearest(word string, candidates []string) (string, bool) {
 		}
 	}
 	return best, best != ""
+}
+
+// Neighbours returns the candidate that a name is most likely a misspelling of, and those that sort before and after it.
+// Among snapshots, those two are the nearest in time, which is what helps when the one that was named has been thinned.
+func Neighbours(name string, candidates []string) []string {
+	var found []string
+	if likely, ok := Nearest(name, candidates); ok {
+		found = append(found, likely)
+	}
+	candidates = slices.Sorted(slices.Values(candidates))
+	place, _ := slices.BinarySearch(candidates, name)
+	for _, neighbour := range candidates[max(place-1, 0):min(place+1, len(candidates))] {
+		if !slices.Contains(found, neighbour) {
+			found = append(found, neighbour)
+		}
+	}
+	return found
 }
 
 // OneOf returns a check that accepts the choices in any letter case.

@@ -86,6 +86,8 @@ var flows = []Flow{
 	{EtcdClient, Etcd, []Service{etcdClient}},
 	{Admin, EtcdBalancer, []Service{etcdClient}},
 	{EtcdClient, EtcdBalancer, []Service{etcdClient}},
+	// Before a member leaves, another member's agent checks that the load balancer reaches one that stays.
+	{Etcd, EtcdBalancer, []Service{etcdClient}},
 	{EtcdBalancer, Etcd, []Service{etcdClient, etcdHealth}},
 
 	{Admin, APIBalancer, []Service{kubernetes, talos}},

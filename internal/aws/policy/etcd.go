@@ -10,9 +10,11 @@ type EtcdNeeds struct {
 	// SettingsARN is the ARN of the tier's settings parameter. The tier's other parameters are under the same path.
 	SettingsARN      string
 	Backups, Restore Folder
-	// KeyARN is the KMS key of the buckets, if they have one.
-	KeyARN  string
-	Metrics bool
+	// KeyARN is the KMS key of the bucket for backups, if it has one.
+	KeyARN string
+	// RestoreKeyARNs are the keys of snapshots that are only read.
+	RestoreKeyARNs []string
+	Metrics        bool
 }
 
 // Etcd returns the policy of etcd machines. They cannot erase a snapshot from a versioned bucket: DeleteObject only
@@ -29,8 +31,13 @@ func Etcd(needs EtcdNeeds) string {
 	}
 	grant(needs.Backups, "s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload")
 	grant(needs.Restore, "s3:GetObject")
+	// S3 calls KMS with the caller's rights. An upload needs a data key, and one in parts also decrypts it for each part.
+	// Reading an object or its checksum only decrypts.
 	if needs.KeyARN != "" {
 		statements = append(statements, Allow(needs.KeyARN, "kms:GenerateDataKey", "kms:Decrypt"))
+	}
+	for _, key := range needs.RestoreKeyARNs {
+		statements = append(statements, Allow(key, "kms:Decrypt"))
 	}
 	if needs.Metrics {
 		statements = append(statements, Allow("*", "cloudwatch:PutMetricData").When("StringEquals", "cloudwatch:namespace", "kubetier"))

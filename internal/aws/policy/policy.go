@@ -1,7 +1,10 @@
 // Package policy writes the IAM policies of the machines.
 package policy
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"strings"
+)
 
 // Statement is one statement of a policy.
 type Statement struct {
@@ -29,5 +32,12 @@ func (s Statement) When(operator, key string, value any) Statement {
 	return s
 }
 
-// EC2Trust is the trust policy that lets EC2 instances assume a role.
-var EC2Trust = Document(Statement{Effect: "Allow", Principal: map[string]string{"Service": "ec2.amazonaws.com"}, Action: []string{"sts:AssumeRole"}})
+// EC2Trust returns the trust policy that lets the EC2 instances of a region assume a role.
+func EC2Trust(region string) string {
+	var service any = "ec2.amazonaws.com"
+	// EC2 has that name in every partition but China's. There IAM accepts it too, but AWS's own roles use the one ending in .cn.
+	if strings.HasPrefix(region, "cn-") {
+		service = []string{"ec2.amazonaws.com", "ec2.amazonaws.com.cn"}
+	}
+	return Document(Statement{Effect: "Allow", Principal: map[string]any{"Service": service}, Action: []string{"sts:AssumeRole"}})
+}

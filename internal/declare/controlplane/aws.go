@@ -75,7 +75,7 @@ func (c *builder) awsRole() (err error) {
 	}
 	c.out.AwsPolicy = id.AsString(policy.ControlPlane(id.V, c.cloud.addons.Volumes))
 	if c.InstanceProfile == nil {
-		c.InstanceProfile, _, err = c.NewInstanceProfile(string(firewall.ControlPlane), c.out.AwsPolicy)
+		c.InstanceProfile, _, err = c.NewInstanceProfile(string(firewall.ControlPlane), c.Network, c.out.AwsPolicy)
 	}
 	return err
 }

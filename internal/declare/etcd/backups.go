@@ -8,7 +8,6 @@ import (
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/s3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
-	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
@@ -19,14 +18,13 @@ import (
 type BackupSpec struct {
 	Enabled, DeleteOnDestroy                        bool
 	ProceedOnFailure                                inputs.Value[bool]
-	Bucket, KMSKey, Interval                        inputs.Value[string]
+	Bucket, Interval, KMSKey, RestoreKMSKey         inputs.Value[string]
 	KeepRecent, KeepHourly, KeepDaily, UndeleteDays inputs.Value[int]
 }
 
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
 
 func (b *BackupSpec) check() {
-	b.KMSKey = b.KMSKey.Check(names.KeyARN)
 	b.KeepRecent = b.KeepRecent.Check(inputs.Between(1, 10000))
 	b.KeepHourly = b.KeepHourly.Check(inputs.Between(0, 10000))
 	b.KeepDaily = b.KeepDaily.Check(inputs.Between(0, 10000))
@@ -42,19 +40,6 @@ func (b *BackupSpec) check() {
 			return "", errors.New("is too short; use 10s or more")
 		}
 		return text, nil
-	})
-}
-
-func (s *Spec) checkRestore() {
-	s.RestoreFrom = s.RestoreFrom.Check(func(text string) (_ string, err error) {
-		if text == "" {
-			return "", nil
-		}
-		s.restoreSource, err = reconcile.ParseSource(text)
-		if err == nil && !s.Backups.Enabled && s.restoreSource.Bucket == "" && s.restoreSource.Name != reconcile.Survivor {
-			err = errors.New("needs the tier's backups, which are disabled; give the whole s3:// address")
-		}
-		return text, err
 	})
 }
 

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/lb"
@@ -16,10 +17,12 @@ func (t *builder) loadBalancer() error {
 	if err != nil {
 		return err
 	}
-	if _, err := t.Allow(group, t.clients()...); err != nil {
+	inward, err := t.Allow(group, append(t.clients(), t.group)...)
+	if err != nil {
 		return err
 	}
-	if _, err := t.Allow(t.group, group); err != nil {
+	onward, err := t.Allow(t.group, group)
+	if err != nil {
 		return err
 	}
 	balancer, err := t.LoadBalancer("etcd", t.Network, false, group)
@@ -36,6 +39,9 @@ func (t *builder) loadBalancer() error {
 	if err != nil {
 		return err
 	}
+	// A member leaves only once the load balancer reaches another, so the whole path must exist before the membership changes.
+	t.prerequisites = slices.Concat(t.prerequisites, inward, onward, []pulumi.Resource{listener})
+	t.balancerHost = balancer.DnsName
 	for _, n := range t.nodes {
 		attachment, err := t.Attach(t.Child(n.key), targets, t.instances[n.key].ID(), firewall.EtcdClientPort)
 		if err != nil {

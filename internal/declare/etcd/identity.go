@@ -47,16 +47,22 @@ func (t *builder) identity() error {
 	if err != nil {
 		return err
 	}
-	document := pulumi.All(settings.Arn, t.bucket, t.prefix, inputs.From(t.RestoreFrom, b.KMSKey).AsBool(true)).ApplyT(func(v []any) string {
+	needs := inputs.From(t.RestoreFrom, b.KMSKey)
+	var restoreKeys []string
+	for _, key := range t.restoreKeys {
+		needs, restoreKeys = inputs.From(needs, key), append(restoreKeys, key.V)
+	}
+	document := pulumi.All(settings.Arn, t.bucket, t.prefix, needs.AsBool(true)).ApplyT(func(v []any) string {
 		return policy.Etcd(policy.EtcdNeeds{
-			SettingsARN: v[0].(string),
-			Backups:     policy.Folder{Bucket: v[1].(string), Prefix: v[2].(string)},
-			Restore:     policy.Folder{Bucket: t.restoreSource.Bucket, Prefix: t.restoreSource.Prefix},
-			KeyARN:      b.KMSKey.V,
-			Metrics:     t.Alarms != nil,
+			SettingsARN:    v[0].(string),
+			Backups:        policy.Folder{Bucket: v[1].(string), Prefix: v[2].(string)},
+			Restore:        policy.Folder{Bucket: t.restoreSource.Bucket, Prefix: t.restoreSource.Prefix},
+			KeyARN:         b.KMSKey.V,
+			RestoreKeyARNs: restoreKeys,
+			Metrics:        t.Alarms != nil,
 		})
 	}).(pulumi.StringOutput)
-	profile, rolePolicy, err := t.NewInstanceProfile("etcd", document)
+	profile, rolePolicy, err := t.NewInstanceProfile("etcd", t.Network, document)
 	t.profile, t.prerequisites = profile, append(t.prerequisites, rolePolicy, settings)
 	return err
 }

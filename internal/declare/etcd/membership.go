@@ -83,7 +83,7 @@ func (t *builder) membershipInputs() provider.Inputs[etcdresource.MembershipInpu
 		provider.String(&in.Bucket, t.bucket),
 		provider.String(&in.Prefix, t.prefix),
 		provider.String(&in.KMSKey, key),
-		provider.String(&in.Balancer, nil),
-		provider.String(&in.MissingSnapshot, nil),
+		provider.String(&in.Balancer, t.balancerHost),
+		provider.String(&in.MissingSnapshot, t.missingSnapshot()),
 	)
 }

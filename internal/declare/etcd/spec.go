@@ -44,8 +44,10 @@ type Spec struct {
 	// Check fills in the rest.
 	domain        inputs.Value[string]
 	restoreSource reconcile.Source
-	tags          declare.Tags
-	nodes         []node
+	// restoreKeys are the KMS keys that the machines may only decrypt with.
+	restoreKeys []inputs.Value[string]
+	tags        declare.Tags
+	nodes       []node
 }
 
 // NodeSpec holds the arguments of one member's machine.
@@ -76,6 +78,7 @@ func (s *Spec) Check(r *inputs.Reader, catalog *declare.Catalog) {
 	s.CertificateDays = s.CertificateDays.Check(inputs.Between(1, 3650))
 	s.Backups.check()
 	s.checkRestore()
+	s.checkKeys(r)
 	s.checkRepeatedRanges()
 	s.checkMove()
 	s.ClientCA.check(r)

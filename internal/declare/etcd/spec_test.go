@@ -44,3 +44,17 @@ func TestMistakesComeInAFixedOrder(t *testing.T) {
 		t.Errorf("got mistakes at %q, want %q: %v", got, want, r.Err())
 	}
 }
+
+func TestAKeyThatOnlyServesARestoreGetsAWarning(t *testing.T) {
+	r := inputs.NewReader(nil, "")
+	s := Spec{
+		Network:     &declare.Network{Subnets: map[string]declare.ZoneSubnets{"eu-west-1a": {}}},
+		RestoreFrom: inputs.Plain(r, "restoreFrom", "s3://old-1/etcd-x/latest"),
+		Backups:     BackupSpec{Enabled: true, KMSKey: inputs.Plain(r, "backups.kmsKeyArn", "arn:aws:kms:us-east-1:123456789012:key/1")},
+	}
+	s.checkRestore()
+	s.checkKeys(r)
+	if got := strings.Join(r.Warnings, "\n"); r.Err() != nil || !strings.Contains(got, "move it to backups.restoreKmsKeyArn") {
+		t.Errorf("got the warnings %q and %v; want only the advice to move the key", got, r.Err())
+	}
+}

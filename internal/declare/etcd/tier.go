@@ -45,6 +45,8 @@ type builder struct {
 	bucket, prefix pulumi.StringOutput
 	profile        pulumi.StringOutput
 	instances      map[string]*ec2.Instance
+	// balancerHost is the name that AWS gave the load balancer, or nil.
+	balancerHost pulumi.StringInput
 	// wanted holds the machines that must vote, by key.
 	wanted map[string]provider.Inputs[etcdresource.Machine]
 	// prerequisites must be in place before any member is added or removed.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -66,22 +65,5 @@ func (s *Store) noSuchSnapshot(ctx context.Context, name string) error {
 	if len(candidates) == 0 {
 		return fmt.Errorf("%s, which holds no snapshots", missing)
 	}
-	return fmt.Errorf("%s; the nearest names are %s", missing, strings.Join(nearest(name, candidates), ", "))
-}
-
-// nearest returns the candidate that a name is most likely a misspelling of, and those that sort before and after it.
-// Those two are the nearest in time, which is what helps when the snapshot has been thinned.
-func nearest(name string, candidates []string) []string {
-	var found []string
-	if likely, ok := names.Nearest(name, candidates); ok {
-		found = append(found, likely)
-	}
-	slices.Sort(candidates)
-	place, _ := slices.BinarySearch(candidates, name)
-	for _, neighbour := range candidates[max(place-1, 0):min(place+1, len(candidates))] {
-		if !slices.Contains(found, neighbour) {
-			found = append(found, neighbour)
-		}
-	}
-	return found
+	return fmt.Errorf("%s; the nearest names are %s", missing, strings.Join(names.Neighbours(name, candidates), ", "))
 }

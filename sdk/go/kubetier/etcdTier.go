@@ -188,7 +188,7 @@ type etcdTierArgs struct {
 	Nodes map[string]EtcdNode `pulumi:"nodes"`
 	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib *int `pulumi:"quotaMib"`
-	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom *string `pulumi:"restoreFrom"`
 	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread *string `pulumi:"retrySpread"`
@@ -244,7 +244,7 @@ type EtcdTierArgs struct {
 	Nodes map[string]EtcdNodeArgs
 	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib pulumi.IntPtrInput
-	// Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringPtrInput
 	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread pulumi.StringPtrInput

@@ -1480,10 +1480,12 @@ type EtcdBackups struct {
 	KeepHourly *int `pulumi:"keepHourly"`
 	// How many of the newest snapshots to keep.
 	KeepRecent *int `pulumi:"keepRecent"`
-	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	// ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
 	KmsKeyArn *string `pulumi:"kmsKeyArn"`
-	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
 	ProceedOnFailure *bool `pulumi:"proceedOnFailure"`
+	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+	RestoreKmsKeyArn *string `pulumi:"restoreKmsKeyArn"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays *int `pulumi:"undeleteDays"`
 }
@@ -1548,10 +1550,12 @@ type EtcdBackupsArgs struct {
 	KeepHourly pulumi.IntPtrInput `pulumi:"keepHourly"`
 	// How many of the newest snapshots to keep.
 	KeepRecent pulumi.IntPtrInput `pulumi:"keepRecent"`
-	// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+	// ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
 	KmsKeyArn pulumi.StringPtrInput `pulumi:"kmsKeyArn"`
-	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+	// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
 	ProceedOnFailure pulumi.BoolPtrInput `pulumi:"proceedOnFailure"`
+	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+	RestoreKmsKeyArn pulumi.StringPtrInput `pulumi:"restoreKmsKeyArn"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
 }
@@ -1695,14 +1699,19 @@ func (o EtcdBackupsOutput) KeepRecent() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *int { return v.KeepRecent }).(pulumi.IntPtrOutput)
 }
 
-// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+// ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
 func (o EtcdBackupsOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.KmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
 func (o EtcdBackupsOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.ProceedOnFailure }).(pulumi.BoolPtrOutput)
+}
+
+// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+func (o EtcdBackupsOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.RestoreKmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
 // For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
@@ -1804,7 +1813,7 @@ func (o EtcdBackupsPtrOutput) KeepRecent() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+// ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
 func (o EtcdBackupsPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *string {
 		if v == nil {
@@ -1814,7 +1823,7 @@ func (o EtcdBackupsPtrOutput) KmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+// Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
 func (o EtcdBackupsPtrOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1822,6 +1831,16 @@ func (o EtcdBackupsPtrOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 		}
 		return v.ProceedOnFailure
 	}).(pulumi.BoolPtrOutput)
+}
+
+// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+func (o EtcdBackupsPtrOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.RestoreKmsKeyArn
+	}).(pulumi.StringPtrOutput)
 }
 
 // For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.

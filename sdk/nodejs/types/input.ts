@@ -245,13 +245,17 @@ export interface EtcdBackupsArgs {
      */
     keepRecent?: pulumi.Input<number | undefined>;
     /**
-     * ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+     * ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
      */
     kmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+     * Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
      */
     proceedOnFailure?: pulumi.Input<boolean | undefined>;
+    /**
+     * ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+     */
+    restoreKmsKeyArn?: pulumi.Input<string | undefined>;
     /**
      * For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
      */

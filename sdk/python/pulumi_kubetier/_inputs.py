@@ -871,11 +871,15 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+    ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
     """
     proceed_on_failure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
-    Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+    Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
+    """
+    restore_kms_key_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
     """
     undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -894,6 +898,7 @@ class EtcdBackupsArgs:
                  keep_recent: pulumi.Input[Optional[_builtins.int]] = None,
                  kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  proceed_on_failure: pulumi.Input[Optional[_builtins.bool]] = None,
+                 restore_kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  undelete_days: pulumi.Input[Optional[_builtins.int]] = None):
         """
         EtcdBackups says how snapshots are taken and kept.
@@ -905,8 +910,9 @@ class EtcdBackupsArgs:
         :param pulumi.Input[_builtins.int] keep_daily: For how many days to keep each day's last snapshot.
         :param pulumi.Input[_builtins.int] keep_hourly: For how many hours to keep each hour's last snapshot.
         :param pulumi.Input[_builtins.int] keep_recent: How many of the newest snapshots to keep.
-        :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. The default is S3's own key.
-        :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+        :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
+        :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
+        :param pulumi.Input[_builtins.str] restore_kms_key_arn: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
         :param pulumi.Input[_builtins.int] undelete_days: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         """
         if bucket is not None:
@@ -937,6 +943,8 @@ class EtcdBackupsArgs:
             proceed_on_failure = False
         if proceed_on_failure is not None:
             pulumi.set(__self__, "proceed_on_failure", proceed_on_failure)
+        if restore_kms_key_arn is not None:
+            pulumi.set(__self__, "restore_kms_key_arn", restore_kms_key_arn)
         if undelete_days is None:
             undelete_days = 7
         if undelete_days is not None:
@@ -1030,7 +1038,7 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="kmsKeyArn")
     def kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        ARN of the KMS key that encrypts the bucket. The default is S3's own key.
+        ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
         """
         return pulumi.get(self, "kms_key_arn")
 
@@ -1042,13 +1050,25 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="proceedOnFailure")
     def proceed_on_failure(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails.
+        Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
         """
         return pulumi.get(self, "proceed_on_failure")
 
     @proceed_on_failure.setter
     def proceed_on_failure(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "proceed_on_failure", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restoreKmsKeyArn")
+    def restore_kms_key_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+        """
+        return pulumi.get(self, "restore_kms_key_arn")
+
+    @restore_kms_key_arn.setter
+    def restore_kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "restore_kms_key_arn", value)
 
     @_builtins.property
     @pulumi.getter(name="undeleteDays")

@@ -74,7 +74,7 @@ class EtcdTierArgs:
         :param 'Move' move: Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
         :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
         :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
-        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
@@ -421,7 +421,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="restoreFrom")
     def restore_from(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         """
         return pulumi.get(self, "restore_from")
 
@@ -540,7 +540,7 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
         :param Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']] nodes: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
         :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
-        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. The value is `latest`, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.

@@ -32,8 +32,10 @@ var allowedChanges = map[string][]string{
 }
 
 // expectChanges fails the test unless an operation made exactly the changes that are allowed for a release, in any order.
-func expectChanges(t *testing.T, result kubetiertest.Result, release string) {
+// more lists those that follow from a setting which only this stack has.
+func expectChanges(t *testing.T, result kubetiertest.Result, release string, more ...string) {
 	t.Helper()
+	allowed := slices.Concat(allowedChanges[release], more)
 	var got []string
 	for _, change := range result.Changes {
 		change.Diffs = slices.Sorted(slices.Values(change.Diffs))
@@ -43,11 +45,11 @@ func expectChanges(t *testing.T, result kubetiertest.Result, release string) {
 		}
 	}
 	for _, change := range got {
-		if !slices.Contains(allowedChanges[release], change) {
+		if !slices.Contains(allowed, change) {
 			t.Errorf("unexpected change: %s", change)
 		}
 	}
-	for _, change := range allowedChanges[release] {
+	for _, change := range allowed {
 		if !slices.Contains(got, change) {
 			t.Errorf("missing change: %s", change)
 		}

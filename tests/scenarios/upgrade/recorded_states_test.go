@@ -22,6 +22,12 @@ type recording struct {
 	State apitype.UntypedDeployment
 }
 
+// recordedChanges adds to allowedChanges, by topology.
+var recordedChanges = map[string][]string{
+	// The members may reach their load balancer, which an agent tries before a member leaves.
+	"tier": {"create aws:ec2/securityGroupRule:SecurityGroupRule demo.etcd-balancer.etcd-client.etcd"},
+}
+
 // TestUpgradeOfRecordedStates previews this build on states of 0.1.0. They have what the live scenarios leave out to save
 // time: alarms, the tier's load balancer and the AWS controllers.
 func TestUpgradeOfRecordedStates(t *testing.T) {
@@ -32,7 +38,7 @@ func TestUpgradeOfRecordedStates(t *testing.T) {
 				base := filepath.Join("testdata", "recorded", topology)
 				s := harness.Example(t, l, harness.LoadConfig(t, base+".yaml"))
 				importRecording(t, s, base+".json")
-				expectChanges(t, s.Preview(), firstRelease)
+				expectChanges(t, s.Preview(), firstRelease, recordedChanges[topology]...)
 			})
 		})
 	}

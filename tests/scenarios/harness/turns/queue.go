@@ -12,7 +12,7 @@ var (
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",
-		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong",
+		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong", "TestEtcdBehindALoadBalancer",
 		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
 		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks",
 	}
