@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
@@ -53,6 +54,16 @@ func TestDefragmentationWaitsForAMembershipChange(t *testing.T) {
 		t.Errorf("the database still has %d bytes", size)
 	}
 	b.wantKeys(agentapi.Lock, 0)
+}
+
+func TestASnapshotDoesNotWaitForAMemberThatIsDown(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := newMember(t, newest(t), "a", nil).live().SaveSnapshot(ctx, folder(t)+"/snapshot.db")
+	if wantError(t, err, "connection refused"); ctx.Err() != nil {
+		t.Error("it waited until its deadline")
+	}
 }
 
 func TestProbeBalancerCountsOnlyMembersOfTheCluster(t *testing.T) {

@@ -53,7 +53,15 @@ func (a *agent) Start(ctx context.Context, start agentapi.Start) error {
 func (a *agent) Restart(ctx context.Context) error { return a.inTurn(ctx, a.etcd.start) }
 
 // Stop implements agentapi.Orders.
-func (a *agent) Stop(ctx context.Context) error { return a.inTurn(ctx, a.etcd.kill) }
+func (a *agent) Stop(ctx context.Context) error { return a.inTurn(ctx, a.kill) }
+
+// kill also forgets etcd's starts, so that those which were ordered do not add up to a crash loop.
+func (a *agent) kill() error {
+	if err := a.etcd.kill(); err != nil {
+		return err
+	}
+	return a.disk.remove(startsFile)
+}
 
 // Drain implements agentapi.Orders. etcd goes on voting for as long as a client has a stream open.
 func (a *agent) Drain(ctx context.Context) error {
@@ -162,5 +170,5 @@ func (a *agent) suspend() (resume func() error, err error) {
 	if !before.wanted {
 		return func() error { return nil }, nil
 	}
-	return a.etcd.start, a.etcd.kill()
+	return a.etcd.start, a.kill()
 }

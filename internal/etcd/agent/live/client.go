@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/snapshot"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 )
 
 // callTimeout bounds a call that a healthy member answers at once.
@@ -28,18 +29,20 @@ type Member struct {
 
 // SaveSnapshot writes a snapshot to a file, which appears only once it is complete.
 func (m Member) SaveSnapshot(ctx context.Context, path string) error {
-	// The request for a snapshot would wait for an etcd that is down.
-	if _, err := m.status(ctx, m.Address); err != nil {
-		return fmt.Errorf("etcd does not answer: %w", err)
-	}
 	config, err := m.clientConfig(ctx, m.Address)
 	if err != nil {
 		return err
 	}
+	config.DialOptions = []grpc.DialOption{grpc.WithChainStreamInterceptor(failFast)}
 	if _, err := snapshot.SaveWithVersion(ctx, zap.NewNop(), config, path); err != nil {
 		return fmt.Errorf("saving a snapshot: %w", err)
 	}
 	return nil
+}
+
+// failFast undoes clientv3's default, which is to wait for an etcd that is down. That would hold up all other snapshots.
+func failFast(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	return open(ctx, desc, conn, method, append(options, grpc.WaitForReady(false))...)
 }
 
 func (m Member) clientConfig(ctx context.Context, endpoints ...string) (clientv3.Config, error) {
