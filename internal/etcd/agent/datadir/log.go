@@ -36,7 +36,7 @@ func (d Dir) ReadLog(ctx context.Context) (log Log, err error) {
 	// A read that meets a write of a running etcd can fail, but damage is still there at the next attempt.
 	for range 3 {
 		log = Log{}
-		if err = d.records(ctx, log.add); err == nil {
+		if err = d.records(ctx, 0, log.add); err == nil {
 			return log, nil
 		}
 	}
@@ -119,7 +119,7 @@ func (l *Log) term(index uint64) (term uint64, known bool) {
 // The log must not have changed since ReadLog.
 func (d Dir) Entries(ctx context.Context, log Log, after uint64, visit func(raftpb.Entry) error) error {
 	next := after + 1
-	err := d.records(ctx, func(record *walpb.Record) error {
+	err := d.records(ctx, next, func(record *walpb.Record) error {
 		if record.Type != wal.EntryType {
 			return nil
 		}

@@ -160,6 +160,30 @@ func TestOnlyATornEndIsNotDamage(t *testing.T) {
 	}
 }
 
+func TestACopyHasEveryEntryAndDoesNotFollowTheMember(t *testing.T) {
+	w, copied := newWriter(t), Dir(t.TempDir())
+	writeDatabase(t, w.Database(), 1, nil)
+	w.entries(1, 1, 200)
+	w.entries(2, 100, 230)
+	check(t, w.CopyTo(t.Context(), copied))
+	w.entries(2, 231, 300)
+	log, err := copied.ReadLog(t.Context())
+	check(t, err)
+	for applied := range uint64(231) {
+		next := applied + 1
+		check(t, copied.Entries(t.Context(), log, applied, func(entry raftpb.Entry) error {
+			if entry.Index != next || (entry.Term == 2) != (next >= 100) {
+				return fmt.Errorf("got entry %d of term %d in place of entry %d", entry.Index, entry.Term, next)
+			}
+			next++
+			return nil
+		}))
+		if next != 231 {
+			t.Fatalf("the entries after %d end before %d; want 231", applied, next)
+		}
+	}
+}
+
 func TestEntriesThatAreGoneAreDamage(t *testing.T) {
 	w := newWriter(t)
 	w.entries(1, 1, 100)

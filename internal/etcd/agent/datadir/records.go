@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/storage/wal"
@@ -19,13 +20,21 @@ import (
 // ErrDamaged is the error of a log that fails its checksums, or that lacks a part.
 var ErrDamaged = errors.New("the log is damaged")
 
-// records passes each record of the log to visit, and verifies the chain of checksums that runs through all segments.
-func (d Dir) records(ctx context.Context, visit func(*walpb.Record) error) error {
+// records passes the records of the log to visit, and verifies the chain of checksums that runs through the segments.
+// It leaves out the segments that hold only entries before an index.
+func (d Dir) records(ctx context.Context, from uint64, visit func(*walpb.Record) error) error {
 	paths, err := d.segments()
 	if !d.HasData() {
 		return errors.New("this machine holds no member")
 	} else if err != nil {
 		return err
+	}
+	for i, path := range slices.Backward(paths) {
+		var sequence, first uint64
+		if _, err := fmt.Sscanf(filepath.Base(path), "%016x-%016x.wal", &sequence, &first); err == nil && first <= from {
+			paths = paths[i:]
+			break
+		}
 	}
 	// A running etcd deletes old segments, but those that are open stay readable.
 	var files []*os.File
@@ -47,7 +56,7 @@ func (d Dir) records(ctx context.Context, visit func(*walpb.Record) error) error
 				break
 			}
 			if err == nil && record.Type == wal.CrcType {
-				// The segments before the first one are gone, so its checksum has nothing to match.
+				// The first segment's checksum has nothing to match.
 				if i > 0 {
 					err = record.Validate(crc)
 				}

@@ -3,11 +3,8 @@
 package rebuild
 
 import (
-	"bufio"
 	"context"
-	"encoding/gob"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -32,28 +29,20 @@ type Pause func(work func() error) error
 // cluster's log. Nothing of the old membership comes along. etcd's --force-new-cluster keeps it, and so fails for a
 // learner, for a member that was removed, and for a log that ends before the member was added.
 func (w Workshop) Salvage(ctx context.Context, member datadir.Dir, pause Pause, target string) (log datadir.Log, err error) {
-	database, requests := filepath.Join(w.Scratch, "db"), filepath.Join(w.Scratch, "requests")
-	data := datadir.Dir(filepath.Join(w.Scratch, "data"))
+	copied, data := datadir.Dir(filepath.Join(w.Scratch, "copy")), datadir.Dir(filepath.Join(w.Scratch, "data"))
 	// Two copies of the database exist at a time.
 	if err := NeedRoom(filepath.Dir(w.Scratch), 2*sizeOf(member.Database())); err != nil {
 		return log, err
 	}
 	err = w.inScratch(func() error {
-		err := pause(func() (err error) {
-			log, err = copyMember(ctx, member, database, requests)
-			return err
-		})
-		if err != nil {
+		if err := pause(func() error { return member.CopyTo(ctx, copied) }); err != nil {
 			return err
 		}
-		size := sizeOf(database) + sizeOf(requests)
-		if err := NeedRoom(w.Scratch, size+sizeOf(requests)); err != nil {
+		if log, err = copied.ReadLog(ctx); err != nil {
 			return err
 		}
-		if err := w.found(ctx, database, data, "salvage", "--skip-hash-check"); err != nil {
-			return err
-		}
-		if err := errors.Join(os.Remove(database), commit(data, requests), os.Remove(requests)); err != nil {
+		size, err := w.transplant(ctx, copied, log, data)
+		if err := errors.Join(err, os.RemoveAll(string(copied))); err != nil {
 			return err
 		}
 		return w.trial(ctx, data, size, func(ctx context.Context, config clientv3.Config) error {
@@ -64,32 +53,32 @@ func (w Workshop) Salvage(ctx context.Context, member datadir.Dir, pause Pause, 
 	return log, err
 }
 
-// copyMember copies a member's database, and the requests in its log that the database has not applied.
-func copyMember(ctx context.Context, member datadir.Dir, database, requests string) (datadir.Log, error) {
-	log, err := member.ReadLog(ctx)
+// transplant makes a new cluster's data from an old member's, and returns the size that its database may reach.
+func (w Workshop) transplant(ctx context.Context, old datadir.Dir, log datadir.Log, data datadir.Dir) (size int64, err error) {
+	database, err := datadir.ReadDatabase(old.Database())
 	if err != nil {
-		return log, err
+		return 0, err
 	}
-	if err := copyFile(member.CurrentDatabase(log), database); err != nil {
-		return log, err
+	unapplied := func(visit func(request []byte) error) error {
+		return old.Entries(ctx, log, database.Applied, func(entry raftpb.Entry) error {
+			if !changesData(entry) {
+				return nil
+			}
+			return visit(entry.Data)
+		})
 	}
-	copied, err := datadir.ReadDatabase(database)
-	if err != nil {
-		return log, err
+	var requests int64
+	if err := unapplied(func(request []byte) error { requests += int64(len(request)); return nil }); err != nil {
+		return 0, err
 	}
-	file, err := os.Create(requests)
-	if err != nil {
-		return log, err
+	// Each request goes into the new log, the new database and the snapshot.
+	if err := NeedRoom(w.Scratch, sizeOf(old.Database())+3*requests); err != nil {
+		return 0, err
 	}
-	buffer := bufio.NewWriter(file)
-	encoder := gob.NewEncoder(buffer)
-	err = member.Entries(ctx, log, copied.Applied, func(entry raftpb.Entry) error {
-		if !changesData(entry) {
-			return nil
-		}
-		return encoder.Encode(entry.Data)
-	})
-	return log, errors.Join(err, buffer.Flush(), file.Close())
+	if err := w.found(ctx, old.Database(), data, "salvage", "--skip-hash-check"); err != nil {
+		return 0, err
+	}
+	return sizeOf(old.Database()) + requests, commit(data, unapplied)
 }
 
 // changesData is false for an entry about the old cluster's members or versions, and for a new leader's empty entry.
@@ -103,12 +92,7 @@ func changesData(entry raftpb.Entry) bool {
 }
 
 // commit appends requests to the log of a cluster that has never run, as committed entries.
-func commit(data datadir.Dir, requests string) (err error) {
-	file, err := os.Open(requests)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
+func commit(data datadir.Dir, requests func(visit func([]byte) error) error) (err error) {
 	log, err := wal.Open(zap.NewNop(), data.WAL(), walpb.Snapshot{})
 	if err != nil {
 		return err
@@ -117,28 +101,11 @@ func commit(data datadir.Dir, requests string) (err error) {
 	log.SetUnsafeNoFsync()
 	// The log holds only the entry that adds the member.
 	_, state, _, err := log.ReadAll()
-	for decoder := gob.NewDecoder(file); err == nil; {
-		entry := raftpb.Entry{Term: state.Term, Index: state.Commit + 1}
-		if err = decoder.Decode(&entry.Data); errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil {
-			state.Commit++
-			err = log.Save(state, []raftpb.Entry{entry})
-		}
-	}
-	return err
-}
-
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = source.Close() }()
-	target, err := os.Create(to)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
+	return requests(func(request []byte) error {
+		state.Commit++
+		return log.Save(state, []raftpb.Entry{{Term: state.Term, Index: state.Commit, Data: request}})
+	})
 }
