@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package update replaces the running agent with another build. It shares the agent's folder with the stub in
 // internal/etcd/boot, which starts the agent.
 //
