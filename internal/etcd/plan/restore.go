@@ -144,6 +144,10 @@ func saveAndFence(v RestoreView) *RestoreStep {
 			return step
 		}
 	}
+	// Such members may still have a quorum among themselves, or regain it before the last of them is reset.
+	if running := where(v.withData(), func(d Disk) bool { return d.Active && d.Version1 }); len(running) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the agent of 0.1.0 cannot stop etcd ahead of a reset, so any write that still reaches %s stays only in %s there", namesOf(running), previous))
+	}
 	founder := where(v.Disks, func(d Disk) bool { return d.Name == v.Staged.Machine })
 	others := where(v.Disks, func(d Disk) bool { return !d.Blank && d.Name != v.Staged.Machine })
 	// A run that is killed here leaves the longest logs for the next one to find.

@@ -18,6 +18,11 @@ func stageSource(v RestoreView) *RestoreStep {
 		step = v.stageNewestData()
 	case staged:
 		return nil
+	case !v.LogsRead:
+		// The new cluster must start above HighestRevision, which an earlier restore may have put ahead of the clock.
+		return &RestoreStep{Action: ReadLogs}
+	case !v.Listed:
+		return &RestoreStep{Action: ListSnapshots}
 	case v.Source == Latest:
 		step = v.stageLatest()
 	default:
@@ -31,8 +36,6 @@ func stageSource(v RestoreView) *RestoreStep {
 
 func (v RestoreView) stageLatest() *RestoreStep {
 	switch {
-	case !v.Listed:
-		return &RestoreStep{Action: ListSnapshots}
 	case v.onlyVersion1():
 		return v.stageSnapshot(Latest)
 	case v.ListError != "":

@@ -47,7 +47,7 @@ func simulate(t *testing.T, history func(*world), outcomes []string) {
 				return
 			}
 		}
-		if seed%100 == 0 && play(seed).transcript() != w.transcript() {
+		if seed%100 == 0 && !sameHistory(w, play(seed)) {
 			t.Fatalf("the seed %d gives two different histories, so a failure could not be repeated", seed)
 		}
 		for outcome := range w.counts {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -202,11 +203,10 @@ func (a *worldAgent) Stop(ctx context.Context) error {
 func (a *worldAgent) Reset(ctx context.Context, reset agentapi.Reset) error {
 	return a.order(ctx, "reset", func() error {
 		m := a.m
-		m.stopEtcd()
-		m.enabled = false
-		if m.disk != nil && reset.End != nil && !a.version1() && (m.disk.damaged || *reset.End != positionOf(m.disk.log)) {
+		if m.stopEtcd(); m.disk != nil && reset.End != nil && !a.version1() && (m.disk.damaged || *reset.End != positionOf(m.disk.log)) {
 			a.w.counts["a reset was refused because the log had changed"]++
-			return errors.New("the log does not end where it did")
+			a.w.supervise(m)
+			return cmp.Or(m.readable(), errors.New("the log does not end where it did"))
 		}
 		if m.disk != nil && a.w.onReset != nil {
 			a.w.onReset(m)
@@ -216,7 +216,7 @@ func (a *worldAgent) Reset(ctx context.Context, reset agentapi.Reset) error {
 		} else {
 			m.staged = nil
 		}
-		m.disk, m.joinError = nil, ""
+		m.disk, m.enabled, m.joinError = nil, false, ""
 		return nil
 	})
 }

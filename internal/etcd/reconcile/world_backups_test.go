@@ -120,6 +120,7 @@ func (a *worldAgent) ReadLog(ctx context.Context) (agentapi.Log, error) {
 		if err := a.m.readable(); err != nil && (a.m.disk == nil || !a.version1()) {
 			return err
 		}
+		a.m.disk.lastRead = a.m.disk.log
 		if log.End = positionOf(a.m.disk.log); !a.version1() {
 			log.Revision = a.m.disk.applied.revision
 		}
@@ -130,8 +131,9 @@ func (a *worldAgent) ReadLog(ctx context.Context) (agentapi.Log, error) {
 func (a *worldAgent) SaveLog(ctx context.Context) (agentapi.Snapshot, error) {
 	var snapshot agentapi.Snapshot
 	return answer(&snapshot, a.newOrder(ctx, "save-log", func() (err error) {
-		if err = a.m.readable(); err == nil {
-			snapshot, err = a.upload(a.m.disk.log, agentapi.BeforeRestore)
+		log, err := a.salvage()
+		if err == nil {
+			snapshot, err = a.upload(log, agentapi.BeforeRestore)
 		}
 		return err
 	}))
@@ -139,20 +141,30 @@ func (a *worldAgent) SaveLog(ctx context.Context) (agentapi.Snapshot, error) {
 
 // stagedCopy is the data of a cluster that has yet to be founded.
 type stagedCopy struct {
-	id   string
-	data *entry
+	id     string
+	serial uint64
+	data   *entry
 	// from is the snapshot that the data comes from, and is zero for a member's own log.
 	from     object
 	revision int64
 	// fenced says that the machine has been reset for this restore.
 	fenced bool
+	// byVersion1Alone says that every agent was of version 1 when the data was staged.
+	byVersion1Alone bool
+	// blind says that nothing was left then that shows how far earlier restores have raised the revision.
+	blind bool
 }
 
 func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.Staged, error) {
 	var staged agentapi.Staged
 	return answer(&staged, a.order(ctx, "stage", func() (err error) {
+		if stage.Name == "" && a.m.disk == nil && !a.version1() {
+			return errNoData
+		}
 		a.m.staged = nil
-		made := &stagedCopy{id: stage.ID}
+		made := &stagedCopy{id: stage.ID, serial: a.w.nextSerial()}
+		made.byVersion1Alone = a.w.findMachine(func(m *machine) bool { return m.protocol > 1 }) == nil
+		made.blind = a.w.knownRevision()+1e8 < a.w.seenRevision && a.w.seenRevision > a.w.now.Unix()*100_000
 		if a.m.full {
 			return errFull
 		} else if stage.Name == "" {
@@ -176,20 +188,32 @@ func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.
 	}))
 }
 
+// knownRevision returns the highest revision that a deployer could find out.
+func (w *world) knownRevision() (highest int64) {
+	for _, m := range w.machines {
+		if m.readable() == nil && (m.protocol > 1 || m.ready) {
+			highest = max(highest, m.disk.applied.revision)
+		}
+	}
+	for _, o := range w.bucket.objects {
+		highest = max(highest, o.Revision)
+	}
+	return highest
+}
+
 // salvage returns all that the member's log holds.
 func (a *worldAgent) salvage() (*entry, error) {
 	m := a.m
-	if a.version1() && m.disk != nil {
-		// That agent stops etcd to copy its data, and forces a new cluster on the copy, which a learner's does not survive.
-		m.stopEtcd()
-		m.enabled = true
-		a.w.supervise(m)
-		if self := m.disk.log.member(m.disk.id); !m.disk.damaged && (self == nil || self.IsLearner) {
-			return nil, errors.New("etcd does not start on it: panic: removed all voters")
-		}
-	}
 	if err := m.readable(); err != nil {
 		return nil, err
+	}
+	// etcd is stopped for the copy. Version 1 starts it afterwards even if it did not run.
+	m.stopEtcd()
+	m.enabled = m.enabled || a.version1()
+	a.w.supervise(m)
+	// Version 1 forces a new cluster on the copy as it is, which a learner's does not survive.
+	if self := m.disk.log.member(m.disk.id); a.version1() && (self == nil || self.IsLearner) {
+		return nil, errors.New("etcd does not start on it: panic: removed all voters")
 	}
 	return m.disk.log, nil
 }
@@ -218,7 +242,10 @@ func (a *worldAgent) download(name string) (found object, err error) {
 func (a *worldAgent) Restore(ctx context.Context, id string) error {
 	return a.order(ctx, "restore", func() error {
 		w, m := a.w, a.m
-		if m.disk != nil {
+		if m.disk != nil && m.disk.restored == id && !a.version1() {
+			m.enabled = true
+			return nil
+		} else if m.disk != nil {
 			return errHasData
 		} else if m.staged == nil || m.staged.id != id {
 			return errors.New("this machine has not been prepared for this restore")

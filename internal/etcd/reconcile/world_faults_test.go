@@ -52,7 +52,7 @@ func (w *world) planFaults(count, gap int, mayBreak func(*machine) bool) {
 
 func (w *world) faultIsDue() bool {
 	f := &w.faults
-	if f.left == 0 || w.cancel == nil || w.killed {
+	if f.left == 0 || w.cancel == nil || w.killed || len(w.machines) == 0 {
 		return false
 	}
 	if f.due--; f.due >= 0 {

@@ -54,7 +54,9 @@ type disk struct {
 	id      uint64
 	// log may go beyond applied, with entries that are committed or not.
 	log, applied *entry
-	restored     string
+	// lastRead is the log as the agent last reported it.
+	lastRead *entry
+	restored string
 	// damaged says that a record of the log fails its checksum, and removed that the member has learnt of its removal.
 	damaged, removed bool
 }

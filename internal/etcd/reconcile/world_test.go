@@ -125,7 +125,21 @@ func (w *world) transcript() string {
 	return text.String()
 }
 
-func (w *world) Status(text string) { w.record(saidEvent, text, "", nil) }
+// sameHistory compares all but the status lines, which the loop may show while its calls are under way.
+func sameHistory(a, b *world) bool {
+	deeds := func(w *world) []event {
+		return slices.DeleteFunc(slices.Clone(w.events), func(e event) bool { return e.kind == saidEvent })
+	}
+	return slices.EqualFunc(deeds(a), deeds(b), func(x, y event) bool {
+		return x.at.Equal(y.at) && x.verb == y.verb && x.subject == y.subject && fmt.Sprint(x.err) == fmt.Sprint(y.err)
+	})
+}
+
+func (w *world) Status(text string) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.record(saidEvent, text, "", nil)
+}
 
 func (w *world) Warn(format string, args ...any) {
 	w.warnings = append(w.warnings, fmt.Sprintf(format, args...))
@@ -223,7 +237,7 @@ func (w *world) concurrentCall(ctx context.Context, verb string, m *machine, do 
 	defer w.leave(w.enter())
 	if w.batch == nil && !w.killed && ctx.Err() == nil {
 		w.maybeWrite()
-		w.batch = &batchFault{victim: pick(w, w.machines...)}
+		w.batch = &batchFault{victim: pick(w, append([]*machine{nil}, w.machines...)...)}
 		w.batch.kind = w.maybeFaultAtCall(verb)
 		w.record(callEvent, verb, "", nil)
 	}
@@ -251,6 +265,7 @@ func (w *world) endBatch() {
 func (w *world) run(title string, up func(context.Context) error) (killed bool, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	w.warnings = nil
 	w.cancel, w.killed = cancel, w.violation != ""
 	w.record(storyEvent, "up", title, nil)
 	err = up(ctx)
