@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
@@ -233,12 +235,14 @@ func (r *restorer) callOff(ctx context.Context) {
 	defer o.close()
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	for _, p := range o.probes {
-		if !r.stopped[p.name] {
-			continue
+	for _, name := range slices.Sorted(maps.Keys(r.stopped)) {
+		// A machine that is not wanted has a name in the observation only if it answers.
+		err := errors.New("it does not answer")
+		if p := o.byName(name); p != nil {
+			err = p.order(func(a agentapi.Orders) error { return a.Restart(ctx) })
 		}
-		if err := p.order(func(a agentapi.Orders) error { return a.Restart(ctx) }); err != nil {
-			r.reporter.Warn("etcd is still stopped on %s: %v. Take restoreFrom out and run `pulumi up` to start it", p.name, err)
+		if err != nil {
+			r.reporter.Warn("etcd is still stopped on %s: %v. Take restoreFrom out and run `pulumi up` to start it", name, err)
 		}
 	}
 }

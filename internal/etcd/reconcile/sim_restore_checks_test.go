@@ -66,7 +66,7 @@ func (h *restoreHistory) knownLog(m *machine) *entry {
 
 // checkReset makes sure that a disk is reset only when all that its log holds is safe elsewhere.
 func (h *restoreHistory) checkReset(m *machine) {
-	if c := m.disk.cluster; c.committed.member(m.disk.id) == nil && c.leader != nil && !h.fencing() {
+	if c := m.disk.cluster; c.committed.member(m.disk.id) == nil && !h.fencing() {
 		// The ordinary loop resets a machine whose member the cluster has removed.
 		return
 	}

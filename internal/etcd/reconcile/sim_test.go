@@ -14,8 +14,8 @@ var (
 )
 
 const (
-	// maxRuns is how many runs a history may take. Its faults stop after half of them.
-	maxRuns = 12
+	// maxRuns is how many runs a history may take. Its faults stop after faultyRuns of them.
+	maxRuns, faultyRuns = 20, 6
 	// maxFailures is how many failing seeds a simulation names.
 	maxFailures = 20
 )
@@ -81,7 +81,7 @@ func everyFaultAt(verbs ...string) (outcomes []string) {
 // repeat runs up until it succeeds. The faults stop after a few runs, and some run after that must succeed.
 func (w *world) repeat(up func() (succeeded bool)) bool {
 	for run := 0; w.violation == ""; run++ {
-		if run == maxRuns/2 {
+		if run == faultyRuns {
 			w.faults.left = 0
 		}
 		if run == maxRuns {

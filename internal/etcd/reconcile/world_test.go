@@ -44,9 +44,10 @@ type world struct {
 	openConns    int
 
 	// cancel ends the current run. Once that run has been killed, none of its calls has any effect.
-	cancel context.CancelFunc
-	killed bool
-	faults faultPlan
+	cancel   context.CancelFunc
+	killed   bool
+	runBegan time.Time
+	faults   faultPlan
 	// disturbed says that a fault has come since the loop last looked, so its next step rests on an outdated view.
 	disturbed bool
 	// batch is the fault of the calls that are being made at once, if any are.
@@ -178,6 +179,9 @@ func (w *world) pass(d time.Duration) {
 
 // advance is one tick.
 func (w *world) advance() {
+	if w.cancel != nil && w.now.Sub(w.runBegan) > time.Hour {
+		w.violate("a run has not ended within an hour")
+	}
 	w.maybeFaultAtTick()
 	for _, m := range w.machines {
 		w.supervise(m)
@@ -265,7 +269,7 @@ func (w *world) endBatch() {
 func (w *world) run(title string, up func(context.Context) error) (killed bool, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	w.warnings = nil
+	w.warnings, w.runBegan = nil, w.now
 	w.cancel, w.killed = cancel, w.violation != ""
 	w.record(storyEvent, "up", title, nil)
 	err = up(ctx)

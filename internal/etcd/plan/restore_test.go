@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// restoreSim carries out a restore's steps on its own view. Package reconcile has the simulation that injects faults
+// and checks the invariants; this one only makes transcripts.
+type restoreSim struct {
+	RestoreView
+	// failing holds the error of each step that fails, by its action and machine.
+	failing map[string]string
+	// logRevisions holds the revision of all that each machine's log holds.
+	logRevisions map[string]int64
+}
+
+// A file in testdata/restore holds commands, each followed by its transcript, which is indented:
+//
+//	tier [FLAG...]                 a new tier: quorum, no-backups, optional
+//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, damaged, v1
+//	empty a1 [silent]              a machine without data
+//	snapshot NAME REVISION [FLAG]  a snapshot, after the earlier ones: before-restore, misdated
+//	fail ACTION a1 ERROR...        that step fails
+//	restore SOURCE                 take steps until done or stuck
+func TestRestoreScenarios(t *testing.T) {
+	checkTranscripts(t, "testdata/restore/*.txt", func() *restoreSim { return &restoreSim{} }, restoreCommand)
+}
+
+func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
+	has := func(flag string) bool { return slices.Contains(words, flag) }
+	number := func(i int) uint64 {
+		n, err := strconv.ParseUint(words[i], 10, 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	switch append(words, "#")[0] {
+	case "#":
+	case "tier":
+		*s = restoreSim{failing: map[string]string{}, logRevisions: map[string]int64{}, RestoreView: RestoreView{
+			Quorum: has("quorum"), AnyHealthy: has("quorum"), Backups: !has("no-backups"), SnapshotOptional: has("optional"), QuotaMib: 64,
+		}}
+	case "disk":
+		d := Disk{
+			Machine: Machine{Name: words[1], State: Running, Wanted: true}, HasData: true, Active: true, Version1: has("v1"),
+			Answers: has("healthy"), Healthy: has("healthy"), Log: Log{Cluster: 1, End: Position{number(2), number(3)}},
+		}
+		if has("crashing") {
+			d.State = Crashing
+		}
+		if has("damaged") {
+			d.LogError = "crc mismatch"
+		} else if !d.Version1 {
+			d.Revision = int64(number(3))
+		}
+		s.Disks, s.logRevisions[d.Name] = append(s.Disks, d), d.Revision
+	case "empty":
+		d := Disk{Machine: Machine{Name: words[1], State: Empty, Wanted: true}, Silent: has("silent")}
+		if d.Silent {
+			d.State = Unreachable
+		}
+		s.Disks = append(s.Disks, d)
+	case "snapshot":
+		s.Snapshots = append(s.Snapshots, Snapshot{Name: words[1], Revision: int64(number(2)), BeforeRestore: has("before-restore"), Misdated: has("misdated")})
+	case "fail":
+		s.failing[words[1]+" "+words[2]] = strings.Join(words[3:], " ")
+	case "restore":
+		return s.restore(t, words[1])
+	default:
+		t.Fatalf("cannot %q", words)
+	}
+	return ""
+}
+
+func (s *restoreSim) restore(t *testing.T, source string) string {
+	s.ID, s.Source, s.LogsRead, s.Listed = source, source, false, false
+	s.RestoreProgress = RestoreProgress{HadQuorum: s.Quorum, Revisions: map[Data]int64{}, Saved: map[Log]bool{}, Failures: map[Attempt]string{}}
+	var transcript strings.Builder
+	for range 50 {
+		step := NextRestore(s.RestoreView)
+		for _, warning := range step.Warnings {
+			transcript.WriteString("  warning: " + warning + "\n")
+		}
+		if failure, fails := s.failing[string(step.Action)+" "+step.Disk.Name]; fails {
+			transcript.WriteString("  " + step.String() + " fails\n")
+			s.Failures[step.Attempt()] = failure
+			continue
+		}
+		if transcript.WriteString("  " + step.String() + "\n"); !s.take(step) {
+			return transcript.String()
+		}
+	}
+	t.Fatalf("the restore does not end:\n%s", transcript.String())
+	return ""
+}
+
+// take reports whether another step follows.
+func (s *restoreSim) take(step RestoreStep) bool {
+	change := func(d Disk, do func(*Disk)) {
+		do(&s.Disks[slices.IndexFunc(s.Disks, func(other Disk) bool { return other.Name == d.Name })])
+	}
+	switch step.Action {
+	case ReadLogs:
+		s.LogsRead = true
+	case ListSnapshots:
+		s.Listed = true
+	case Stage:
+		s.Staged, s.Revisions[step.Data] = Staged{Machine: step.Disk.Name, Data: step.Data}, s.logRevisions[step.Disk.Name]
+		if i := slices.IndexFunc(s.Snapshots, func(snapshot Snapshot) bool { return snapshot.Name == step.Data.Snapshot }); i >= 0 {
+			s.Revisions[step.Data] = s.Snapshots[i].Revision
+		}
+	case TakeSnapshot:
+		s.SnapshotTaken = true
+	case SaveLog:
+		s.Saved[step.Data.Log] = true
+	case StopMembers, Fence:
+		s.Quorum, s.AnyHealthy = false, false
+		for i, d := range step.Disks {
+			change(d, func(d *Disk) {
+				d.Active, d.Answers, d.Healthy, d.HasData = false, false, false, step.Action == StopMembers
+				if step.Action == Fence && i == len(step.Disks)-1 {
+					d.Fenced = s.ID
+				}
+			})
+		}
+	case FoundRestored:
+		change(step.Disk, func(d *Disk) { d.Fenced, d.Restored, d.HasData, d.Active, d.Answers = "", s.ID, true, true, true })
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,34 @@
+package reconcile
+
+import (
+	"testing"
+	"time"
+)
+
+func TestAgentsAreUpdatedOneAtATime(t *testing.T) {
+	onThreeMembers(t, func(t *testing.T, f *fake, state State) {
+		for _, m := range f.machines {
+			m.build = "an older build"
+		}
+		f.machine("b1").protocol = 1
+		tier := f.tier("a1", "b1", "c1")
+		if _, needsApply := tier.Inspect(t.Context(), state); !needsApply {
+			t.Error("an outdated agent gives Apply nothing to do")
+		}
+		f.failOn("update a1")
+		f.apply(tier, state, "could not be updated")
+		f.expectCalls("write")
+		f.before = nil
+		f.apply(tier, state, "")
+		f.expectCalls("update a1, update c1, write")
+	})
+}
+
+func TestAChangeWaitsForADefragmentation(t *testing.T) {
+	onThreeMembers(t, func(_ *testing.T, f *fake, state State) {
+		// The world reports any change of members before then.
+		f.clusters[0].defragmentingUntil = f.now.Add(30 * time.Second)
+		f.apply(f.tier("a1", "b2", "c1"), state, "")
+		f.expectCalls(replaceB)
+	})
+}
