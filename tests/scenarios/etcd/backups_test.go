@@ -26,51 +26,36 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 			Set("etcd.quotaMib", 70).Set("etcd.defragmentMib", 2))
 		tier.Put("precious", "yes")
 		tier.AwaitSnapshot()
+		early := damagedSnapshotsAreNotStored(tier)
 
-		// From here on, what is saved is damaged before it is checked.
-		a := tier.Machine(harness.Etcd, "a")
-		tier.Shell(a, `cd /opt/etcd; cp etcdctl real; printf '#!/bin/sh\n/opt/etcd/real "$@" && truncate -s -100 /var/lib/kubetier/snapshot.db\n' >new; chmod +x new; mv new etcdctl`)
-		failures := func(want int) {
-			tier.Eventually("failed snapshots", func(context.Context) error {
-				if n := strings.Count(l.Logs(a.ID), "the snapshot is corrupt"); n < want {
-					return fmt.Errorf("%d so far", n)
-				}
-				return nil
-			})
-		}
-		failures(1)
-		good := tier.Snapshots()
-		failures(3)
-		if now := tier.Snapshots(); len(good) != 1 || !slices.Equal(now, good) {
-			t.Errorf("three failures turned the snapshots %q into %q; want the one good one", good, now)
-		}
-		if result := tier.Refresh(); !result.Said("the last snapshot failed on a-" + a.ID) {
-			t.Errorf("refresh does not show the failure: %v", result.Messages)
-		}
-		damaged := tier.CallAWS("s3", "GET", tier.BackupFolder()+good[0], nil)
-		tier.Shell(a, "mv /opt/etcd/real /opt/etcd/etcdctl")
-
-		damaged[len(damaged)/2] ^= 1
-		tier.CallAWS("s3", "PUT", tier.BackupFolder()+"damaged.db", damaged)
+		// This snapshot lacks all later writes. It stays in the bucket to the end, and must neither stop backups nor be the latest.
+		const future = "20990101T000000Z-r2-scheduled.db"
+		tier.CallAWS("s3", "PUT", tier.BackupFolder()+future, early)
 		tier.Put("since", "yes")
+		tier.AwaitSnapshot()
+		tier.Eventually("a warning of the misdated snapshot", func(context.Context) error {
+			if result := tier.Preview(); !result.Said(future) {
+				return fmt.Errorf("preview says %v", result.Messages)
+			}
+			return nil
+		})
+
+		early[len(early)/2] ^= 1
+		tier.CallAWS("s3", "PUT", tier.BackupFolder()+"damaged.db", early)
 		tier.Config = tier.Config.Set("etcd.backups.interval", "24h")
-		for name, complaint := range map[string]string{"damaged.db": "corrupt", "absent.db": "404"} {
-			tier.ExpectRefusal(tier.Config.Set("etcd.restoreFrom", name).Set("etcd.deadline", "10s"), []string{complaint, "No data was touched"})
-		}
+		tier.ExpectRefusal(tier.Config.Set("etcd.restoreFrom", "damaged.db").Set("etcd.deadline", "10s"), []string{"the snapshot is corrupt", "No data was touched"})
+		expect.Refusal(t, tier.Stack, tier.Config.Set("etcd.restoreFrom", "damagd.db"), "the nearest names are damaged.db")
 		tier.CheckValue("since", "yes")
 
 		// The snapshot before this change is large enough to go up in parts.
 		fill(tier)
 		tier.Change("raise the quota", tier.Config.Set("etcd.quotaMib", 200))
-		if !slices.ContainsFunc(tier.Snapshots(), func(name string) bool { return strings.HasSuffix(name, "-before-change.db") }) {
-			t.Errorf("there is no snapshot from before the roll among %q", tier.Snapshots())
-		}
 		tier.Put("room", "again")
 		deleteBulk(tier)
 		awaitDefragmentation(tier)
 
 		tier.Change("speed the snapshots up", tier.Config.Set("etcd.backups.interval", "10s"))
-		tier.AwaitSnapshot()
+		awaitThinning(tier, "-before-change.db", "-scheduled.db", future)
 		tier.Eventually("the leader's metrics", func(context.Context) error {
 			if calls := fmt.Sprint(l.Calls()); !strings.Contains(calls, "PutMetricData") {
 				return errors.New(calls)
@@ -83,9 +68,54 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 		if result := tier.Destroy(); !result.Said("the backups are kept in " + location) {
 			t.Errorf("destroy does not say where the backups are: %v", result.Messages)
 		}
-		tier.Restore(tier.Config.Set("etcd.restoreFrom", location+"latest"))
+		kept := l.Leftovers()
+		tier.Restore(tier.Config.Set("etcd.restoreFrom", location+"latest").Set("etcd.backups.deleteOnDestroy", true))
 		tier.CheckValue("precious", "yes")
 		tier.CheckValue("room", "again")
+
+		tier.AwaitDeleteMarker()
+		tier.Destroy()
+		if left := l.Leftovers(); len(kept) != 1 || !slices.Equal(left, kept) {
+			t.Errorf("the two destroys left %q and then %q; want only the first tier's bucket", kept, left)
+		}
+	})
+}
+
+// damagedSnapshotsAreNotStored damages each snapshot on the member's disk for a while, and returns the last good one.
+func damagedSnapshotsAreNotStored(tier *etcdtier.Tier) []byte {
+	// The agent runs `etcdutl snapshot status FILE` between saving a snapshot and uploading it.
+	a := tier.Machine(harness.Etcd, "a")
+	tier.Shell(a, `cd /opt/etcd; cp etcdutl real
+printf '#!/bin/sh\n/opt/etcd/real "$@" && truncate -s -8 "$3" && truncate -s +8 "$3"\n' >new; chmod +x new; mv new etcdutl`)
+	defer tier.Shell(a, "mv /opt/etcd/real /opt/etcd/etcdutl")
+	failures := func(want int) {
+		tier.Eventually("failed snapshots", func(context.Context) error {
+			if n := strings.Count(tier.Lab.Logs(a.ID), "the snapshot is corrupt"); n < want {
+				return fmt.Errorf("%d so far", n)
+			}
+			return nil
+		})
+	}
+	failures(1)
+	good := tier.Snapshots()
+	failures(3)
+	if now := tier.Snapshots(); len(good) != 1 || !slices.Equal(now, good) {
+		tier.T.Fatalf("three failures turned the snapshots %q into %q; want the one good one", good, now)
+	}
+	if result := tier.Refresh(); !result.Said("the last snapshot failed on a-" + a.ID) {
+		tier.T.Errorf("refresh does not show the failure: %v", result.Messages)
+	}
+	return tier.CallAWS("s3", "GET", tier.BackupFolder()+good[0], nil)
+}
+
+// awaitThinning waits until a snapshot of all writes so far has come and gone, and the names that remain have the given endings.
+func awaitThinning(tier *etcdtier.Tier, endings ...string) {
+	thinned := tier.AwaitSnapshot()
+	tier.Eventually("thinning", func(context.Context) error {
+		if names := tier.Snapshots(); slices.Contains(names, thinned) || !slices.EqualFunc(names, endings, strings.HasSuffix) {
+			return fmt.Errorf("the snapshots are %q, want %q without %s", names, endings, thinned)
+		}
+		return nil
 	})
 }
 

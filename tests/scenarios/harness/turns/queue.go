@@ -14,7 +14,7 @@ var (
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",
 		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong", "TestEtcdBehindALoadBalancer",
 		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
-		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks",
+		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks", "TestEtcdBacksUpToAUsersBucket",
 	}
 )
 
