@@ -61,7 +61,7 @@ def try_new() -> None:
         os._exit(0)
     os.wait()
     try:
-        os.execv(trial, [trial, "serve"])
+        os.execv(trial, (trial, "serve"))
     except OSError as error:
         blame(f"cannot be run: {error.strerror}")
 
@@ -115,5 +115,5 @@ with suppress(OSError):
 with suppress(OSError):
     trial.unlink()
 with suppress(OSError):
-    os.execv(current, [current, "serve"])
+    os.execv(current, (current, "serve"))
 Server((host, port), Handler).serve_forever()

@@ -11,6 +11,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"path"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -55,16 +56,23 @@ func CloudConfig(boot Boot, peerCA string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	files := []file{
+		{"/etc/kubetier/boot.json", string(settings)},
+		{"/etc/kubetier/deployer-ca.pem", peerCA},
+		{"/etc/systemd/system/kubetier-agent.service", unit},
+		{"/opt/kubetier/stub.py", stub},
+	}
+	// cloud-init writes these only at the first boot, and the machine can be a voter before the kernel has flushed them.
+	flush := []string{"sync", "/etc", "/opt", "/etc/systemd/system/multi-user.target.wants"}
+	for _, file := range files {
+		flush = append(flush, file.Path, path.Dir(file.Path))
+	}
 	text, err := yaml.Marshal(map[string]any{
-		"write_files": []file{
-			{"/etc/kubetier/boot.json", string(settings)},
-			{"/etc/kubetier/deployer-ca.pem", peerCA},
-			{"/etc/systemd/system/kubetier-agent.service", unit},
-			{"/opt/kubetier/stub.py", stub},
-		},
+		"write_files": files,
 		"runcmd": [][]string{
 			{"useradd", "--system", "--user-group", "--no-create-home", "--shell", "/sbin/nologin", "etcd"},
 			{"systemctl", "enable", "kubetier-agent"},
+			flush,
 			{"systemctl", "start", "--no-block", "kubetier-agent"},
 		},
 	})

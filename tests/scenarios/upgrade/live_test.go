@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,8 @@ func smallConfig(t *testing.T) harness.Config {
 	return harness.ExampleConfig(t).Delete("controlPlane.nodes.b", "workerGroups.general.nodes.b")
 }
 
-// TestUpgradeOfATier upgrades a cluster that has an etcd tier, a node map and a pool, and then restores a snapshot that
-// was taken before the upgrade.
+// TestUpgradeOfATier upgrades a cluster that has an etcd tier, a node map and a pool, restores a snapshot that was
+// taken before the upgrade, and then rolls the tier onto machines of this build.
 func TestUpgradeOfATier(t *testing.T) {
 	turns.Wait(t)
 	forEachRelease(t, func(t *testing.T, l *labtest.Lab, release string) {
@@ -52,8 +53,45 @@ func TestUpgradeOfATier(t *testing.T) {
 		tier.Restore(config.Set("etcd.restoreFrom", snapshots[len(snapshots)-1]))
 		tier.CheckValue("written", "before the snapshot")
 		old.expectSecret(s)
+
+		if release == firstRelease {
+			rollOntoTheNewAgent(tier)
+			old.expectSecret(s)
+		}
 		expect.NothingDenied(t, l)
 	})
+}
+
+// rollOntoTheNewAgent replaces one machine of 0.1.0 under load, and then follows the warning about the others.
+func rollOntoTheNewAgent(tier *etcdtier.Tier) {
+	tier.StartLoad(requestsPerSecond)
+	expectOldAgents(tier, "a", "b", "c")
+	tier.Change("replace one machine", tier.Config.Set("etcd.nodes.a.disk.size", 60))
+	expectOldAgents(tier, "b", "c")
+	tier.Change("roll the tier", tier.Config.Set("etcd.generation", "2"))
+	expectOldAgents(tier)
+	tier.StopLoad()
+	tier.CheckValue("written", "before the snapshot")
+}
+
+// expectOldAgents checks which machines run the agent of 0.1.0, and that a preview names just those and changes nothing.
+func expectOldAgents(tier *etcdtier.Tier, keys ...string) {
+	tier.T.Helper()
+	preview := tier.Preview()
+	expect.NoChanges(tier.T, preview)
+	var warning string
+	for _, message := range preview.Messages {
+		if strings.Contains(message.Text, "the agent of 0.1.0") && strings.Contains(message.Text, "generation") {
+			warning = message.Text
+		}
+	}
+	for _, key := range tier.Keys {
+		m, want := tier.Machine(harness.Etcd, key), slices.Contains(keys, key)
+		program := tier.Shell(m, "readlink /proc/$(systemctl show kubetier-agent -p MainPID --value)/exe")
+		if strings.Contains(program, "python") != want || strings.Contains(warning, m.ID) != want {
+			tier.T.Errorf("only %q should have the old agent, but %s runs %s and the warning is %q", keys, m.ID, program, warning)
+		}
+	}
 }
 
 // TestUpgradeOfAStackedCluster upgrades a cluster whose etcd runs on its control plane.
