@@ -35,6 +35,11 @@ func (c *Client) SetKubeProxyImage(ctx context.Context, image string) error {
 // NodeAdminGroup is the group that may label, drain and delete Nodes, and do nothing else.
 const NodeAdminGroup = "kubetier:node-admins"
 
+// NodeAdminGranted reports whether GrantNodeAdmin has been called on this data.
+func (c *Client) NodeAdminGranted(ctx context.Context) (bool, error) {
+	return c.Exists(ctx, "/apis/"+rbacv1.SchemeGroupVersion.String()+"/clusterroles/"+NodeAdminGroup)
+}
+
 // GrantNodeAdmin creates or repairs the role and the binding of NodeAdminGroup.
 func (c *Client) GrantNodeAdmin(ctx context.Context) error {
 	version, core := rbacv1.SchemeGroupVersion.String(), []string{corev1.GroupName}

@@ -2,9 +2,14 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"path"
 	"slices"
+	"strings"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,8 +18,8 @@ import (
 )
 
 // InstanceAnnotation holds the EC2 instance of a Node that we manage; to set it is to claim the Node. No Node without it
-// is ever changed or deleted, except to claim it for the machine that has its address, or to remove a worker that joined
-// after a failed deployment.
+// is ever changed or deleted, except to claim it for the machine that has its address, to remove a worker that joined
+// after a failed deployment, or to remove a worker group's Node that a restore has brought back.
 const InstanceAnnotation = "kubetier/instance-id"
 
 const (
@@ -29,6 +34,34 @@ type Node corev1.Node
 
 // InstanceID returns the instance that the Node was claimed for, or "".
 func (n *Node) InstanceID() string { return n.Annotations[InstanceAnnotation] }
+
+// ProviderInstanceID returns the instance that the AWS cloud controller has named on the Node, or "".
+func (n *Node) ProviderInstanceID() string {
+	if !strings.HasPrefix(n.Spec.ProviderID, "aws://") {
+		return ""
+	}
+	return path.Base(n.Spec.ProviderID)
+}
+
+// MarkedLabels returns the keys of the labels that Mark has set, as the API server has recorded them.
+func (n *Node) MarkedLabels() (keys []string) {
+	for _, entry := range n.ManagedFields {
+		var managed struct {
+			Metadata struct {
+				Labels fields `json:"f:labels"`
+			} `json:"f:metadata"`
+		}
+		if entry.Manager != clientName || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.Raw, &managed) != nil {
+			continue
+		}
+		for field := range managed.Metadata.Labels {
+			if key, ok := strings.CutPrefix(field, "f:"); ok {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}
 
 // InternalIP returns the Node's first private address, or "".
 func (n *Node) InternalIP() string {
@@ -90,6 +123,19 @@ func (c *Client) Nodes(ctx context.Context, selector string) (Nodes, error) {
 	var list struct{ Items Nodes }
 	err := c.read(ctx, c.request(http.MethodGet).AbsPath(nodesPath).Param("labelSelector", selector), &list)
 	return list.Items, err
+}
+
+// Heartbeats returns the time at which each kubelet last renewed its Lease, by the name of its Node.
+func (c *Client) Heartbeats(ctx context.Context) (map[string]time.Time, error) {
+	var leases coordinationv1.LeaseList
+	err := c.Get(ctx, "/apis/coordination.k8s.io/v1/namespaces/"+corev1.NamespaceNodeLease+"/leases", &leases)
+	times := map[string]time.Time{}
+	for _, lease := range leases.Items {
+		if lease.Spec.RenewTime != nil {
+			times[lease.Name] = lease.Spec.RenewTime.Time
+		}
+	}
+	return times, err
 }
 
 // Node returns a Node by name, or nil if there is none.

@@ -194,3 +194,21 @@ func TestInstallLeavesTheUsersObjectsAlone(t *testing.T) {
 		t.Errorf("turning it off gave %v, and left %q", err, slices.Collect(maps.Keys(api.objects)))
 	}
 }
+
+func TestAllPathsRemoveWhatARestoreBringsBack(t *testing.T) {
+	restored, err := awsaddons.Settings{CloudController: true, Volumes: true, DefaultStorageClass: true, KubernetesVersion: "1.33.4"}.Objects()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wanted, err := awsaddons.Settings{CloudController: true, KubernetesVersion: "1.34.3"}.Objects()
+	if err != nil {
+		t.Fatal(err)
+	}
+	api := store{objects: map[string]any{}}
+	for path, object := range restored {
+		api.objects[path] = object
+	}
+	if err := awsaddons.Install(t.Context(), api, wanted, awsaddons.AllPaths()); err != nil || fmt.Sprint(api.objects) != fmt.Sprint(wanted) {
+		t.Errorf("got %v, and the objects %q", err, slices.Sorted(maps.Keys(api.objects)))
+	}
+}

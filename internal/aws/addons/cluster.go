@@ -92,16 +92,18 @@ func Missing(ctx context.Context, api API, paths []string) (missing []string, er
 	return missing, nil
 }
 
-// Initialised returns nil once the cloud controller has initialised the control plane's Nodes, which proves that it
-// runs and may call AWS. Otherwise the error is a retry.NotYet.
-func Initialised(ctx context.Context, api API) error {
-	var nodes corev1.NodeList
-	if err := api.Get(ctx, "/api/v1/nodes?labelSelector=node-role.kubernetes.io/control-plane", &nodes); err != nil {
-		return retry.Waiting("the list of nodes: %v", err)
-	}
-	for _, node := range nodes.Items {
-		if node.Spec.ProviderID == "" {
-			return retry.Waiting("the cloud controller to initialise the node %s", node.Name)
+// Initialised returns nil once the cloud controller has initialised the Nodes that have any of the labels, which proves
+// that it runs and may call AWS. Otherwise the error is a retry.NotYet.
+func Initialised(ctx context.Context, api API, labels ...string) error {
+	for _, label := range labels {
+		var nodes corev1.NodeList
+		if err := api.Get(ctx, "/api/v1/nodes?labelSelector="+label, &nodes); err != nil {
+			return retry.Waiting("the list of nodes: %v", err)
+		}
+		for _, node := range nodes.Items {
+			if node.Spec.ProviderID == "" {
+				return retry.Waiting("the cloud controller to initialise the node %s", node.Name)
+			}
 		}
 	}
 	return nil

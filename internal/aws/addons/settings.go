@@ -42,19 +42,12 @@ func CheckImage(name, image string) error {
 
 // Objects returns the Kubernetes objects that the settings ask for, by API path.
 func (s Settings) Objects() (map[string]Object, error) {
-	var manifests []manifest
-	if s.CloudController {
-		image := cmp.Or(s.Images[controllerImage], compat.CloudControllerImage(s.KubernetesVersion))
-		if image == "" {
-			return nil, fmt.Errorf("no cloud controller is known for Kubernetes %s; name one in aws.images.%s", s.KubernetesVersion, controllerImage)
-		}
-		manifests = cloudController(image)
-	}
-	if s.Volumes {
-		manifests = slices.Concat(manifests, s.csiController(), s.csiNode(), []manifest{s.storageClass(), csiDriver()})
+	image := cmp.Or(s.Images[controllerImage], compat.CloudControllerImage(s.KubernetesVersion))
+	if s.CloudController && image == "" {
+		return nil, fmt.Errorf("no cloud controller is known for Kubernetes %s; name one in aws.images.%s", s.KubernetesVersion, controllerImage)
 	}
 	byPath := map[string]Object{}
-	for _, m := range manifests {
+	for _, m := range s.manifests(image) {
 		object, err := toObject(m)
 		if err != nil {
 			return nil, err
@@ -62,4 +55,22 @@ func (s Settings) Objects() (map[string]Object, error) {
 		byPath[apiPath(m)] = object
 	}
 	return byPath, nil
+}
+
+// AllPaths returns the API path of every object that any settings ask for.
+func AllPaths() (paths []string) {
+	for _, m := range (Settings{CloudController: true, Volumes: true}).manifests("") {
+		paths = append(paths, apiPath(m))
+	}
+	return paths
+}
+
+func (s Settings) manifests(cloudControllerImage string) (manifests []manifest) {
+	if s.CloudController {
+		manifests = cloudController(cloudControllerImage)
+	}
+	if s.Volumes {
+		manifests = slices.Concat(manifests, s.csiController(), s.csiNode(), []manifest{s.storageClass(), csiDriver()})
+	}
+	return manifests
 }

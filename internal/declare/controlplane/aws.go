@@ -103,6 +103,7 @@ func (c *builder) addons() error {
 			provider.StringMap(&settings.Images, origin.AsStringMap(s.Images)),
 		)),
 		provider.String(&in.Digest, origin.AsString(fmt.Sprintf("%x", sum[:6]))),
+		provider.String(&in.RecoveredOn, c.rollout.RecoveredOn),
 		provider.String(&in.Secrets, c.preflight.Secrets),
 		provider.String(&in.Balancer, c.balancerHost),
 		provider.String(&in.Deadline, c.Deadline.AsString(c.Deadline.V)),

@@ -48,8 +48,12 @@ type builder struct {
 	// prerequisites must exist before the first machine gets its config.
 	prerequisites []pulumi.Resource
 	// endpointRecord must exist before a worker boots, because a resolver caches a missing name for minutes.
-	endpointRecord          pulumi.Resource
-	rollout, addonsResource pulumi.CustomResourceState
+	endpointRecord pulumi.Resource
+	rollout        struct {
+		pulumi.CustomResourceState
+		RecoveredOn pulumi.StringOutput `pulumi:"recoveredOn"`
+	}
+	addonsResource pulumi.CustomResourceState
 }
 
 // Declare registers the resources of a checked spec.

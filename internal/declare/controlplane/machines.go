@@ -1,6 +1,8 @@
 package controlplane
 
 import (
+	"fmt"
+
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -56,12 +58,13 @@ func (c *builder) rollOut() error {
 		machines[node.Key], configs[node.Key] = machineInputs(c.out.Machines[node.Key]), c.machineConfig(node)
 	}
 	// A machine that somebody else put into the security group lacks this tag, and must not be retired.
-	ours := ec2.GetInstancesFilterArgs{Name: pulumi.String("tag:kubetier:tier"), Values: pulumi.ToStringArray([]string{string(firewall.ControlPlane)})}
+	ours := ofTier(firewall.ControlPlane)
 	tier, moving := c.tiers()
 	var events etcd.Ref
 	if c.EventsEtcd != nil {
 		events = *c.EventsEtcd
 	}
+	workers, workerInstances := c.lookUpWorkers(tier)
 	var in planeresource.MachinesInputs
 	return c.Custom(planeresource.MachinesToken, c.Name, provider.Bind(&in,
 		provider.Objects(&in.Machines, machines),
@@ -75,12 +78,43 @@ func (c *builder) rollOut() error {
 		provider.Bool(&in.CloudController, pulumi.Bool(c.config.CloudController)),
 		provider.Bool(&in.AwaitReady, pulumi.Bool(!c.config.NoCNI)),
 		provider.Strings(&in.Running, declare.AccessAddresses(c.RunningIn(c.servers.Group, ours), c.Public)),
+		provider.StringMap(&in.Workers, workers),
+		provider.StringMap(&in.WorkerInstances, workerInstances),
 		provider.String(&in.Deadline, c.Deadline.AsString(c.Deadline.V)),
 		provider.String(&in.EtcdClusterID, tier.ClusterID),
 		provider.String(&in.EventsClusterID, events.ClusterID),
 		provider.String(&in.Move, inputs.UnlessEmpty(c.move)),
 		provider.String(&in.Handover, inputs.Secret(moving.Handover)),
 	), &c.rollout, pulumi.DependsOn(c.prerequisites))
+}
+
+// lookUpWorkers finds the machines whose Nodes must be put right after a restore of the tier. They may be in any stack or in a
+// pool, so only EC2 knows them all. It is asked once the tier is up to date, because a restore takes minutes.
+func (c *builder) lookUpWorkers(tier etcd.Ref) (ours, all pulumi.StringMapInput) {
+	if tier.ClusterID == nil {
+		return nil, nil
+	}
+	group := pulumi.Unsecret(pulumi.All(c.workers.Group, tier.ClusterID).ApplyT(func(v []any) string { return v[0].(string) })).(pulumi.StringOutput)
+	return privateIPsByID(c.RunningIn(group, ofTier(firewall.Worker))),
+		privateIPsByID(c.InstancesIn(group, []string{"pending", "running", "stopping", "stopped"}))
+}
+
+func ofTier(tier firewall.Tier) ec2.GetInstancesFilterInput {
+	return ec2.GetInstancesFilterArgs{Name: pulumi.String("tag:kubetier:tier"), Values: pulumi.ToStringArray([]string{string(tier)})}
+}
+
+// privateIPsByID pairs the provider's two lists, which are in the same order.
+func privateIPsByID(found ec2.GetInstancesResultOutput) pulumi.StringMapOutput {
+	return found.ApplyT(func(found ec2.GetInstancesResult) (map[string]string, error) {
+		if len(found.Ids) != len(found.PrivateIps) {
+			return nil, fmt.Errorf("EC2 lists %d workers with %d private addresses; run `pulumi up` again", len(found.Ids), len(found.PrivateIps))
+		}
+		addresses := map[string]string{}
+		for i, id := range found.Ids {
+			addresses[id] = found.PrivateIps[i]
+		}
+		return addresses, nil
+	}).(pulumi.StringMapOutput)
 }
 
 func machineInputs(m talos.Machine) provider.Inputs[planeresource.Machine] {

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/provider"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
+	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
 	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout"
 )
 
@@ -33,6 +35,9 @@ type AddonsInputs struct {
 	// Digest is a hash of the manifests, so that a release that changes them causes an update.
 	Digest string `json:"digest"`
 
+	// RecoveredOn is the output of Machines. It is unknown in every preview that updates those, so it causes no diff itself.
+	RecoveredOn string `json:"recoveredOn" provider:"nodiff"`
+
 	Secrets  string `json:"secrets" provider:"nodiff"`
 	Balancer string `json:"balancer" provider:"nodiff"`
 	Deadline string `json:"deadline" provider:"nodiff"`
@@ -42,6 +47,8 @@ type AddonsInputs struct {
 type AddonsOutputs struct {
 	// Paths holds the API path of every object that may exist. After a failure, that includes those of the update before.
 	Paths []string `json:"paths"`
+	// RecoveredOn is the input of the last update that succeeded. If the input differs, etcd has been restored since.
+	RecoveredOn string `json:"recoveredOn"`
 	// Drift lists the objects that a refresh did not find.
 	Drift string `json:"drift"`
 }
@@ -54,7 +61,10 @@ var Addons = provider.Resource[AddonsInputs, AddonsOutputs]{
 	Token: AddonsToken,
 	Check: checkAddons,
 	Stale: func(_ context.Context, call *addonsCall) string {
-		if call.Old.Drift != "" {
+		switch {
+		case call.In.RecoveredOn != call.Old.RecoveredOn:
+			return "recoveredOn"
+		case call.Old.Drift != "":
 			return "drift"
 		}
 		return ""
@@ -106,11 +116,13 @@ func applyAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) 
 	if err != nil {
 		return nil, err
 	}
-	var earlier []string
-	if call.Old != nil {
-		earlier = call.Old.Paths
+	old := cmp.Or(call.Old, &AddonsOutputs{})
+	earlier, nodes := old.Paths, []string{"node-role.kubernetes.io/control-plane"}
+	if call.In.RecoveredOn != old.RecoveredOn {
+		// Restored data may have any add-on, and workers may have registered while it had no cloud controller.
+		earlier, nodes = slices.Concat(earlier, awsaddons.AllPaths()), append(nodes, talosconfig.GroupLabel)
 	}
-	out := &AddonsOutputs{Paths: slices.Sorted(maps.Keys(objects))}
+	out := &AddonsOutputs{Paths: slices.Sorted(maps.Keys(objects)), RecoveredOn: old.RecoveredOn}
 	err = wait.Until(ctx, func() error {
 		err := awsaddons.Install(ctx, api, objects, earlier)
 		if err == nil || errors.Is(err, awsaddons.ErrTaken) ||
@@ -120,16 +132,16 @@ func applyAddons(ctx context.Context, call *addonsCall) (*AddonsOutputs, error) 
 		return retry.Waiting("the API to take the AWS controllers' manifests: %v", err)
 	})
 	if err != nil {
-		out.Paths = slices.Compact(slices.Sorted(slices.Values(append(out.Paths, earlier...))))
+		out.Paths = slices.Compact(slices.Sorted(slices.Values(append(out.Paths, old.Paths...))))
 		return out, err
 	}
-	if !call.In.Settings.CloudController {
-		return out, nil
+	if call.In.Settings.CloudController {
+		if err := wait.Until(ctx, func() error { return awsaddons.Initialised(ctx, api, nodes...) }); err != nil {
+			return out, fmt.Errorf("%w. It needs the rights in the output awsPolicy, and node names that are EC2's private DNS names; "+
+				"see `kubectl -n kube-system logs daemonset/%s`", err, awsaddons.ControllerName)
+		}
 	}
-	if err := wait.Until(ctx, func() error { return awsaddons.Initialised(ctx, api) }); err != nil {
-		return out, fmt.Errorf("%w. It needs the rights in the output awsPolicy, and node names that are EC2's private DNS names; "+
-			"see `kubectl -n kube-system logs daemonset/%s`", err, awsaddons.ControllerName)
-	}
+	out.RecoveredOn = call.In.RecoveredOn
 	return out, nil
 }
 

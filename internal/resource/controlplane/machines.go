@@ -53,7 +53,11 @@ type MachinesInputs struct {
 
 	// Running holds the addresses of all instances in the control plane's security group.
 	Running []string `json:"running" provider:"nodiff"`
+	// Workers and WorkerInstances are as in rollout.Spec. Only a control plane with a tier has them.
+	Workers         map[string]string `json:"workers" provider:"nodiff"`
+	WorkerInstances map[string]string `json:"workerInstances" provider:"nodiff"`
 	// EtcdClusterID makes the machines wait for the tier. It does not identify the data, since a restore changes it.
+	// That is the only change to it that causes an update.
 	EtcdClusterID string `json:"etcdClusterId" provider:"nodiff"`
 	// EventsClusterID makes them wait for the tier that holds Events.
 	EventsClusterID string `json:"eventsClusterId" provider:"nodiff"`
@@ -73,6 +77,9 @@ type MachinesOutputs struct {
 	KubeProxyImage    string `json:"kubeProxyImage"`
 	// Moving is the direction of a move that has begun and not finished.
 	Moving string `json:"moving"`
+	// Recovering and RecoveredOn are as in rollout.State.
+	Recovering  bool   `json:"recovering"`
+	RecoveredOn string `json:"recoveredOn"`
 	// Drift says what a refresh found that a deployment would put right.
 	Drift string `json:"drift"`
 }
@@ -84,13 +91,23 @@ var Machines = provider.Resource[MachinesInputs, MachinesOutputs]{
 	Token: MachinesToken,
 	Check: checkMachines,
 	Stale: func(_ context.Context, call *machinesCall) string {
-		if call.Old.Drift != "" {
+		switch {
+		case restored(call) || call.Old.Recovering:
+			return "recoveredOn"
+		case call.Old.Drift != "":
 			return "drift"
 		}
 		return ""
 	},
 	Apply: applyMachines,
 	Read:  readMachines,
+}
+
+// restored reports whether the tier has been restored since the last deployment. One that is killed stores no inputs, so
+// the next one sees the same. The stored output would not do: 0.1.0 left it behind after a restore, and an upgrade
+// must reboot nothing.
+func restored(call *machinesCall) bool {
+	return call.OldIn != nil && call.OldIn.EtcdClusterID != "" && call.In.EtcdClusterID != "" && call.OldIn.EtcdClusterID != call.In.EtcdClusterID
 }
 
 // applyMachines returns outputs even with an error, so that the next deployment knows how far this one came.
@@ -145,6 +162,7 @@ func specOf(call *machinesCall, running []string) (spec rollout.Spec, err error)
 	spec = rollout.Spec{
 		Configs: map[string]*talosconfig.Config{}, Running: running,
 		KubernetesVersion: in.KubernetesVersion, Stacked: in.Stacked, EtcdClusterID: in.EtcdClusterID, Move: in.Move,
+		Restored: restored(call), Workers: in.Workers, WorkerInstances: in.WorkerInstances,
 		Balancer: in.Balancer, Sticky: in.Sticky, AwaitReady: in.AwaitReady,
 		QuoteHostname:     func(name string) string { return quoteHostname(call, name) },
 		TalosconfigAdvice: adminconfigs.Advice(resource.URN(call.URN).Name()),
@@ -174,6 +192,7 @@ func stateOf(out *MachinesOutputs) rollout.State {
 	state := rollout.State{
 		Founded: out.Founded, ClusterUID: out.ClusterUID, EtcdClusterID: out.EtcdClusterID,
 		KubernetesVersion: out.KubernetesVersion, KubeProxyImage: out.KubeProxyImage, Moving: out.Moving,
+		Recovering: out.Recovering, RecoveredOn: out.RecoveredOn,
 	}
 	for _, m := range out.Machines {
 		state.Machines = append(state.Machines, plan.Machine(m))
@@ -185,6 +204,7 @@ func outputsOf(state rollout.State) *MachinesOutputs {
 	out := &MachinesOutputs{
 		Founded: state.Founded, ClusterUID: state.ClusterUID, EtcdClusterID: state.EtcdClusterID,
 		KubernetesVersion: state.KubernetesVersion, KubeProxyImage: state.KubeProxyImage, Moving: state.Moving,
+		Recovering: state.Recovering, RecoveredOn: state.RecoveredOn,
 	}
 	for _, m := range state.Machines {
 		out.Machines = append(out.Machines, Machine(m))

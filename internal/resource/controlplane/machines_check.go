@@ -22,7 +22,15 @@ func checkMachines(ctx context.Context, call *machinesCall) error {
 	if err := checkUpgrade(call); err != nil {
 		return err
 	}
+	warnOfRecovery(call)
 	return errors.Join(checkMove(call), checkHostnames(call), checkUnrecordedMove(ctx, call), checkCloudController(ctx, call))
+}
+
+// warnOfRecovery says what follows a restore. In a preview the tier's cluster ID is unknown only if it is to be restored.
+func warnOfRecovery(call *machinesCall) {
+	if restored(call) || call.OldIn != nil && call.OldIn.EtcdClusterID != "" && !call.Known(&call.In.EtcdClusterID) {
+		call.Warn("after the restore of etcd, machines whose Nodes the restored data lacks are rebooted, and the Nodes of terminated machines are deleted")
+	}
 }
 
 // checkUpgrade compares with the version that has run, not with the old input, so that an upgrade that failed on its

@@ -63,11 +63,12 @@ type nodeCall = provider.Call[NodeInputs, NodeOutputs]
 // one is drained, and the old instance is terminated only after its drain.
 type nodeResource struct {
 	// queues is shared by all calls, because the engine deletes a group's workers concurrently, in one plugin process.
-	queues *workers.DrainQueues
+	queues   *workers.DrainQueues
+	listings *workers.Listings
 }
 
 func (n nodeResource) handler() provider.Handler {
-	return provider.Resource[NodeInputs, NodeOutputs]{Token: NodeToken, Check: n.check, Apply: n.register, Delete: n.retire}
+	return provider.Resource[NodeInputs, NodeOutputs]{Token: NodeToken, Check: n.check, Stale: n.stale, Apply: n.register, Delete: n.retire}
 }
 
 func (n nodeResource) check(ctx context.Context, call *nodeCall) error {
@@ -87,6 +88,15 @@ func (n nodeResource) check(ctx context.Context, call *nodeCall) error {
 	}
 	name := workers.FixedName{Name: in.FixedName, Quoted: call.Quote(&call.In.FixedName, in.FixedName), Group: in.Group, Key: in.Key}
 	return name.PreviewFree(ctx, api)
+}
+
+// stale asks the cluster, so a group learns of a restore without a word from the control plane, which may be in another
+// stack or of another release. In the same stack it is called only after the rollout, for which the API's URL waits.
+func (n nodeResource) stale(ctx context.Context, call *nodeCall) (output string) {
+	if worker, err := n.worker(call); err == nil && worker.Drifted(ctx, n.listings, call.In.Labels) {
+		return "appliedLabels"
+	}
+	return ""
 }
 
 func (n nodeResource) register(ctx context.Context, call *nodeCall) (*NodeOutputs, error) {

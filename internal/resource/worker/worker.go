@@ -7,7 +7,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/workers"
 )
 
-// Resources returns the resources for one plugin process to serve. Each call makes drain queues of its own.
+// Resources returns the resources for one plugin process to serve. Each call makes drain queues and lists of Nodes of its own.
 func Resources() []provider.Handler {
-	return []provider.Handler{Pool, Hostname, nodeResource{queues: &workers.DrainQueues{}}.handler()}
+	return []provider.Handler{Pool, Hostname, nodeResource{queues: &workers.DrainQueues{}, listings: &workers.Listings{}}.handler()}
 }

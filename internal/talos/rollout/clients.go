@@ -31,6 +31,8 @@ type Talos interface {
 	DryRun(ctx context.Context, config string) (talosapi.Mode, error)
 	Apply(ctx context.Context, config string, mode talosapi.Mode) error
 	RestartKubelet(ctx context.Context) error
+	NodeIdentity(ctx context.Context) (talosapi.NodeIdentity, error)
+	Reboot(ctx context.Context) error
 	Shutdown(ctx context.Context) error
 
 	Bootstrap(ctx context.Context) error
@@ -47,11 +49,13 @@ type Kubernetes interface {
 	Ready(ctx context.Context) error
 	ClusterUID(ctx context.Context) (string, error)
 	StaticPodRuns(ctx context.Context, node, name, variable, value string) error
+	NodeAdminGranted(ctx context.Context) (bool, error)
 	GrantNodeAdmin(ctx context.Context) error
 	SetKubeProxyImage(ctx context.Context, image string) error
 
 	Nodes(ctx context.Context, selector string) (kube.Nodes, error)
 	Node(ctx context.Context, name string) (*kube.Node, error)
+	Heartbeats(ctx context.Context) (map[string]time.Time, error)
 	Mark(ctx context.Context, name string, annotations map[string]string, labels map[string]*string) error
 	Cordon(ctx context.Context, name string, cordoned bool) error
 	Evict(ctx context.Context, name string) error

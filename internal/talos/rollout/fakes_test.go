@@ -41,6 +41,10 @@ type fakeCluster struct {
 	leader   uint64
 	nodes    kube.Nodes
 	uid      string
+	// granted means that the data has the role of worker groups.
+	granted bool
+	// workers holds the names of the running workers, by private address.
+	workers map[string]string
 	// connections counts those that went through the load balancer, which takes the machines in turn.
 	connections int
 
@@ -299,7 +303,11 @@ type fakeKubernetes struct {
 func (f fakeKubernetes) Ready(context.Context) error { return f.ready(f.at(f.address)) }
 
 func (f fakeKubernetes) ClusterUID(ctx context.Context) (string, error) { return f.uid, f.Ready(ctx) }
-func (f fakeKubernetes) GrantNodeAdmin(ctx context.Context) error       { return f.Ready(ctx) }
+
+func (f fakeKubernetes) GrantNodeAdmin(ctx context.Context) error {
+	f.granted = true
+	return f.Ready(ctx)
+}
 
 func (f fakeKubernetes) SetKubeProxyImage(_ context.Context, image string) error {
 	f.changes = append(f.changes, "set "+image)
@@ -343,7 +351,9 @@ func (f fakeKubernetes) Evict(ctx context.Context, name string) error {
 
 func (f fakeKubernetes) DeleteNode(_ context.Context, node *kube.Node) error {
 	m := f.find(func(m *fakeMachine) bool { return m.InstanceID == node.Name })
-	if !m.off {
+	if m == nil {
+		m = &fakeMachine{Machine: plan.Machine{InstanceID: node.Name}}
+	} else if !m.off {
 		f.t.Errorf("Node %s was deleted while its kubelet could register it again", node.Name)
 	}
 	f.nodes = slices.DeleteFunc(f.nodes, func(other *kube.Node) bool { return other == node })

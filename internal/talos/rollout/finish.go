@@ -20,9 +20,14 @@ func (r *Rollout) finish(ctx context.Context) error {
 	if err := r.updateKubeProxy(ctx, api); err != nil {
 		return err
 	}
-	return r.await(ctx, "the API to be ready through the load balancer", func() error {
+	err := r.await(ctx, "the API to be ready through the load balancer", func() error {
 		return r.clients.Kubernetes(BehindBalancer(r.spec.Balancer)).Ready(ctx)
 	})
+	if err != nil {
+		return err
+	}
+	// This comes last, because workers reach the API through the load balancer.
+	return r.recoverWorkers(ctx)
 }
 
 // deleteLostNodes deletes the Nodes that a rollout has claimed for machines that are not wanted.
@@ -39,11 +44,11 @@ func (r *Rollout) deleteLostNodes(ctx context.Context, api Kubernetes) error {
 
 func (r *Rollout) updateKubeProxy(ctx context.Context, api Kubernetes) error {
 	image := r.spec.firstConfig().KubeProxyImage()
-	if image == "" || image == r.state.KubeProxyImage {
+	if image == "" || image == r.state.KubeProxyImage && !r.state.Recovering {
 		return nil
 	}
-	// On a new cluster Talos creates kube-proxy with the right image.
-	if r.state.KubeProxyImage != "" {
+	// On a new cluster Talos creates kube-proxy with the right image. Restored data has the one of its own time.
+	if r.state.KubeProxyImage != "" || r.state.Recovering {
 		if err := r.await(ctx, "kube-proxy's new image", func() error { return api.SetKubeProxyImage(ctx, image) }); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	talosconfig "github.com/kubetier/pulumi-kubetier/internal/talos/config"
 	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/plan"
+	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/recovery"
 )
 
 const (
@@ -34,6 +35,8 @@ type Rollout struct {
 	history  plan.History
 	// warned holds the addresses of the unreachable machines that the user has been warned of.
 	warned map[string]bool
+	// recoveries holds the recovery of each machine's Node after a restore, by instance ID.
+	recoveries map[string]*recovery.Recovery
 }
 
 // New prepares a rollout. The State is the one that the last rollout left, or zero for a new cluster.
@@ -42,14 +45,15 @@ func New(spec Spec, state State, clients Clients, console Console) *Rollout {
 	if was, now := state.EtcdClusterID, spec.EtcdClusterID; was != now && was != "" && now != "" && spec.Move == "" {
 		state.ClusterUID = ""
 	}
-	state.EtcdClusterID = spec.EtcdClusterID
+	state.EtcdClusterID, state.Recovering = spec.EtcdClusterID, state.Recovering || spec.Restored
 	return &Rollout{
-		observer: observer{spec: spec, clients: clients},
-		console:  console,
-		policy:   retry.Policy{Deadline: spec.Deadline, Spread: pollSpread, Status: console.Status},
-		state:    state,
-		machines: newInventory(spec.Machines, state.Machines, spec.Running, state.Founded),
-		warned:   map[string]bool{},
+		observer:   observer{spec: spec, clients: clients},
+		console:    console,
+		policy:     retry.Policy{Deadline: spec.Deadline, Spread: pollSpread, Status: console.Status},
+		state:      state,
+		machines:   newInventory(spec.Machines, state.Machines, spec.Running, state.Founded),
+		warned:     map[string]bool{},
+		recoveries: map[string]*recovery.Recovery{},
 	}
 }
 

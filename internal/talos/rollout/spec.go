@@ -20,6 +20,11 @@ type Spec struct {
 	Stacked           bool
 	// EtcdClusterID is that of the linked tier, if there is one.
 	EtcdClusterID string
+	// Restored says that the tier has been restored since the last deployment.
+	Restored bool
+	// Workers holds the private addresses of the running machines of all worker groups, by instance ID. WorkerInstances
+	// holds those of all instances in the workers' security group, including any that are stopped or are the user's.
+	Workers, WorkerInstances map[string]string
 	// Move is the direction in which the data moves, as the tier sees it, or "".
 	Move string
 
@@ -51,6 +56,10 @@ type State struct {
 	KubeProxyImage    string
 	// Moving is the direction of a move that has begun and not finished.
 	Moving string
+	// Recovering means that the data has been restored, and that the cluster has not been brought up to date since.
+	Recovering bool
+	// RecoveredOn is the tier's cluster ID at the end of the last recovery, or "" if there has been none.
+	RecoveredOn string
 }
 
 func (s Spec) goal() plan.Goal {

@@ -61,6 +61,9 @@ func (r *Rollout) checkHealth(ctx context.Context, machine plan.Machine, config 
 		return err
 	}
 	if config != nil {
+		if err := r.recoverOwnNode(ctx, machine); err != nil {
+			return err
+		}
 		if err := r.checkKubelet(ctx, machine, config); err != nil {
 			return err
 		}
@@ -93,6 +96,10 @@ func (r *Rollout) promote(ctx context.Context, via, learner plan.Machine) error 
 // The first UID that any server shows is recorded as the cluster's.
 func (r *Rollout) checkClusterUID(ctx context.Context, m plan.Machine) error {
 	uid, err := r.clients.Kubernetes(m).ClusterUID(ctx)
+	// Neither is on record until the first machine of a new control plane has come this far.
+	if err == nil && r.state.ClusterUID == "" && r.state.KubernetesVersion == "" {
+		err = r.noticeRestoredData(ctx, r.clients.Kubernetes(m))
+	}
 	switch {
 	case err != nil:
 		return retryOn(fmt.Sprintf("the API server of %s", m), err)

@@ -78,15 +78,19 @@ func (w Worker) claimNode(ctx context.Context, r Registration) (string, error) {
 	if problem != nil && r.Previous == nil {
 		annotations[joiningAnnotation] = r.Owner
 	}
-	if err := w.API.Mark(ctx, node.Name, annotations, r.labelChanges()); err != nil {
+	if err := w.API.Mark(ctx, node.Name, annotations, r.labelChanges(node)); err != nil {
 		return "", err
 	}
 	return node.Name, problem
 }
 
-// labelChanges sets the wanted labels, and removes the others that the previous registration set.
-func (r Registration) labelChanges() map[string]*string {
+// labelChanges sets the wanted labels, and removes the others that any registration has set. After a restore, the Node
+// may have some that were set before the previous one.
+func (r Registration) labelChanges(node *kube.Node) map[string]*string {
 	labels := map[string]*string{}
+	for _, key := range node.MarkedLabels() {
+		labels[key] = nil
+	}
 	if r.Previous != nil {
 		for key := range r.Previous.Labels {
 			labels[key] = nil

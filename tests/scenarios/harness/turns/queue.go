@@ -8,7 +8,7 @@ var (
 	// heavy scenarios run several API servers, which get too little processor time if such scenarios take every turn.
 	heavy = []string{
 		"TestEtcdMoves", "TestLiveLinked", "TestLiveStacked", "TestSeparateStacksFromAGitURL", "TestPrivateClusterWithAWSControllers",
-		"TestLiveReboots", "TestExample", "TestStacked", "TestTwoClusters", "TestWithoutACNI",
+		"TestRestoreOfAChangedCluster", "TestLiveReboots", "TestExample", "TestStacked", "TestTwoClusters", "TestWithoutACNI",
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",

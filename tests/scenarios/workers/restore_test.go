@@ -1,0 +1,139 @@
+package workers_test
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/expect"
+	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/turns"
+)
+
+// The lab serves the same kube-proxy under both names, so the first can stand for that of an earlier release.
+const earlierProxy, currentProxy = "mirror.test/kube-proxy:v1.34.3", "registry.k8s.io/kube-proxy:v1.34.3"
+
+// TestRestoreOfAChangedCluster restores a snapshot from before the workers were replaced and the add-ons changed. If
+// harness.Thorough is set, the cluster runs the AWS controllers, its control plane is replaced too, and the restore is killed once.
+func TestRestoreOfAChangedCluster(t *testing.T) {
+	turns.Wait(t)
+	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		config := harness.LoadConfig(t, "testdata/restore.yaml")
+		if harness.Thorough {
+			config = config.SetYAML("controlPlane.aws", "{cloudController: true, volumes: true}")
+		}
+		tier := etcdtier.Start(t, l, config)
+		s := tier.Stack
+		s.Create("-f", "testdata/before-snapshot.yaml")
+		s.Create("-f", "testdata/volume-class.yaml")
+		s.Kubectl("-n", "kube-system", "set", "image", "daemonset/kube-proxy", "kube-proxy="+earlierProxy)
+		snapshot := tier.AwaitSnapshot()
+
+		s.Kubectl("-n", "kube-system", "set", "image", "daemonset/kube-proxy", "kube-proxy="+currentProxy)
+		s.Kubectl("delete", "storageclass", "gp3")
+		config = config.Set("workerGroups.general.labels.age", "new").Set("workerGroups.batch.labels.age", "new")
+		if harness.Thorough {
+			config = config.Set("controlPlane.aws.volumes", false).Set("controlPlane.instanceType", "m7i.xlarge")
+		}
+		s.Apply(config)
+		podsRunOnEveryWorker(t, s)
+		server := s.Machine(harness.ControlPlane, "a")
+
+		preview := s.Configure(config.Set("etcd.restoreFrom", snapshot)).Preview()
+		if !preview.Said("are rebooted") || len(preview.Of(harness.InstanceType)) > 0 {
+			t.Errorf("the preview must warn of reboots and change no instance: %v", preview.Changes)
+		}
+		if harness.Thorough {
+			s.Interrupt("to register again", optup.Refresh())
+		}
+		t.Logf("restore: %s", s.Up(optup.Refresh()).Duration)
+		// Nothing here waits, because all of it must hold when `up` returns.
+		nodes := harness.KubectlJSON[corev1.NodeList](t, s, "get", "nodes").Items
+		checkNodes(t, s, nodes)
+		checkAddons(t, s)
+		if boots := harness.BootsOf(l, server); !harness.Thorough && boots != 1 {
+			t.Errorf("the control-plane machine has booted %d times, although the snapshot has its Node", boots)
+		}
+		if t.Failed() {
+			return
+		}
+		podsRunOnEveryWorker(t, s)
+		expect.NoChanges(t, s.Up())
+	})
+}
+
+func checkNodes(t *testing.T, s *harness.Stack, nodes []corev1.Node) {
+	for _, m := range harness.TalosMachines(s) {
+		i := slices.IndexFunc(nodes, func(node corev1.Node) bool {
+			return slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.PrivateIP})
+		})
+		if i < 0 {
+			t.Errorf("%s has no Node", m.Tags["Name"])
+			continue
+		}
+		node := nodes[i]
+		nodes = slices.Delete(nodes, i, i+1)
+		if !harness.IsReady(node) || harness.Thorough && !strings.HasSuffix(node.Spec.ProviderID, m.ID) {
+			t.Errorf("%s has the provider ID %q and the conditions %v", m.Tags["Name"], node.Spec.ProviderID, node.Status.Conditions)
+		}
+		group := m.Tags["kubetier:group"]
+		_, hasRole := node.Labels["node-role.kubernetes.io/general"]
+		tainted := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == "dedicated" })
+		if node.Labels["kubetier/group"] != group || (node.Labels["age"] == "new") != (group != "") || hasRole != (group == "general") || tainted != (group == "batch") {
+			t.Errorf("%s has the labels %v and the taints %v", m.Tags["Name"], node.Labels, node.Spec.Taints)
+		}
+		if claimed := node.Annotations["kubetier/instance-id"]; group != "batch" && claimed != m.ID {
+			t.Errorf("the Node of %s (%s) is claimed for %q", m.Tags["Name"], m.ID, claimed)
+		}
+	}
+	var others []string
+	for _, node := range nodes {
+		others = append(others, node.Name)
+	}
+	// The cloud controller itself deletes a Node that has no machine in EC2.
+	if !slices.Equal(others, []string{"by-hand"}) && (!harness.Thorough || len(others) > 0) {
+		t.Errorf("the Nodes without a machine are %q, want only by-hand", others)
+	}
+}
+
+func checkAddons(t *testing.T, s *harness.Stack) {
+	if got := s.Kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "jsonpath={.spec.template.spec.containers[0].image}"); got != currentProxy {
+		t.Errorf("kube-proxy has the image %s", got)
+	}
+	want := ""
+	if harness.Thorough {
+		want = "daemonset.apps/aws-cloud-controller-manager\n"
+	}
+	if got := s.Kubectl("get", "daemonsets,storageclasses", "-A", "-l", "app.kubernetes.io/managed-by=kubetier", "-o", "name"); got != want {
+		t.Errorf("the add-ons are %q, want %q", got, want)
+	}
+}
+
+// podsRunOnEveryWorker shows that the pod network works. A Node can be Ready although its machine is set up for another pod range.
+func podsRunOnEveryWorker(t *testing.T, s *harness.Stack) {
+	for _, m := range s.Machines(harness.Worker) {
+		s.Eventually("a pod on "+m.Tags["Name"], func(context.Context) error {
+			node := harness.NodesByAddress(t, s)[m.PrivateIP]
+			podRange, err := netip.ParsePrefix(node.Spec.PodCIDR)
+			if err != nil {
+				return fmt.Errorf("its Node has no pod range: %w", err)
+			}
+			pods := harness.KubectlJSON[corev1.PodList](t, s, "get", "pods", "--field-selector", "status.phase=Running,spec.nodeName="+node.Name).Items
+			if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+				address, _ := netip.ParseAddr(pod.Status.PodIP)
+				return podRange.Contains(address)
+			}) {
+				return fmt.Errorf("none of %d running pods has an address in %s", len(pods), podRange)
+			}
+			return nil
+		})
+	}
+}
