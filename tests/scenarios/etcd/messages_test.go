@@ -40,12 +40,14 @@ func stopAndStart(tier *etcdtier.Tier) {
 	if after.PublicIP == before.PublicIP {
 		tier.T.Fatalf("the machine has kept its address %s", before.PublicIP)
 	}
+	tier.Client = tier.Etcd(harness.Endpoint(after))
 	tier.Put("started", "again")
 	preview := tier.Configure(tier.Config).Preview()
 	if !preview.Said("has changed from " + before.PublicIP + " to " + after.PublicIP) {
 		tier.T.Errorf("preview does not name the new address: %v", preview.Messages)
 	}
 	result := tier.Heal("follow the address")
+	tier.Client = tier.LiveEtcd()
 	if preview.Said("quorum is lost") || result.Said("quorum is lost") || result.Said("restoreFrom") {
 		tier.T.Errorf("a healthy tier is taken for lost: %v %v", preview.Messages, result.Messages)
 	}

@@ -31,7 +31,9 @@ func TestEtcdRestoresNeverDiscardNewerData(t *testing.T) {
 
 const batch = 200
 
-func putBatch(tier *etcdtier.Tier, prefix string) {
+// putBatch writes through one machine, which has then applied every write.
+func putBatch(tier *etcdtier.Tier, m labtest.Machine, prefix string) {
+	tier.Client = tier.Etcd(harness.Endpoint(m))
 	for i := range batch {
 		tier.Put(fmt.Sprint(prefix, i), "acknowledged")
 	}
@@ -54,7 +56,7 @@ func restoreFromAFullDisk(tier *etcdtier.Tier) {
 	a, b, c := tier.Machine(harness.Etcd, "a"), tier.Machine(harness.Etcd, "b"), tier.Machine(harness.Etcd, "c")
 	tier.Shell(a, smallDisk)
 	l.PowerOff(c.ID)
-	putBatch(tier, "first/")
+	putBatch(tier, a, "first/")
 	tier.Shell(a, "! cat /dev/zero >/var/lib/ballast")
 	tier.Eventually("etcd to crash again and again", func(ctx context.Context) error {
 		if strings.Count(l.Logs(a.ID), "etcd.service: Main process exited") >= 5 {
@@ -80,13 +82,8 @@ var savedAs = regexp.MustCompile(`set restoreFrom to (\S+-before-restore\.db)`)
 
 func restoreLatestBesideASurvivor(tier *etcdtier.Tier) {
 	tier.AwaitSnapshot()
-	putBatch(tier, "second/")
 	a := tier.Machine(harness.Etcd, "a")
-	onA := tier.Etcd(harness.Endpoint(a))
-	tier.Eventually("the survivor to have every write", func(ctx context.Context) error {
-		_, err := onA.Get(ctx, "any")
-		return err
-	})
+	putBatch(tier, a, "second/")
 	tier.Lab.Terminate(tier.Machine(harness.Etcd, "b").ID)
 	tier.Lab.Terminate(tier.Machine(harness.Etcd, "c").ID)
 
@@ -111,7 +108,7 @@ func restoreLastWriteBesideAStaleSurvivor(tier *etcdtier.Tier) {
 	tier.Change("grow", etcdtier.WithMembers(tier.Config, "d", "e", "f").Set("etcd.backups.interval", "10s"))
 	stale := tier.Machine(harness.Etcd, "d")
 	tier.Lab.PowerOff(stale.ID)
-	putBatch(tier, "third/")
+	putBatch(tier, tier.Machine(harness.Etcd, "e"), "third/")
 	tier.AwaitSnapshot()
 	tier.Lab.Terminate(tier.Machine(harness.Etcd, "e").ID)
 	tier.Lab.Terminate(tier.Machine(harness.Etcd, "f").ID)
