@@ -5,6 +5,10 @@ package agent_test
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"net"
@@ -17,6 +21,7 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
@@ -205,6 +210,15 @@ func (m *member) wantKeys(prefix string, want int64) {
 	}
 }
 
+// workshop has a certificate for etcd's user root, as a machine has.
 func (m *member) workshop() rebuild.Workshop {
-	return rebuild.Workshop{Programs: m.programs, Flags: m.flags, Scratch: filepath.Join(filepath.Dir(string(m.data)), "scratch")}
+	own := must(transport.SelfCert(zap.NewNop(), folder(m.t), []string{"127.0.0.1:0"}, 1))(m.t)
+	pair := must(tls.LoadX509KeyPair(own.CertFile, own.KeyFile))(m.t)
+	pair.Leaf.Subject.CommonName, pair.Leaf.RawSubject, pair.Leaf.ExtKeyUsage = "root", nil, nil
+	pair.Certificate[0] = must(x509.CreateCertificate(rand.Reader, pair.Leaf, pair.Leaf, pair.Leaf.PublicKey, pair.PrivateKey))(m.t)
+	check(m.t, os.WriteFile(own.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600))
+	flags := maps.Clone(m.flags)
+	maps.Copy(flags, map[string]string{"cert-file": own.CertFile, "key-file": own.KeyFile, "trusted-ca-file": own.CertFile, "client-cert-auth": "true"})
+	own.TrustedCAFile, own.ServerName = own.CertFile, "127.0.0.1"
+	return rebuild.Workshop{Programs: m.programs, Flags: flags, TLS: own.ClientConfig, Scratch: filepath.Join(filepath.Dir(string(m.data)), "scratch")}
 }

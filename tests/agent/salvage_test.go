@@ -173,3 +173,19 @@ func TestAFullDatabaseWithAHeldLockRestoresToAWritableCluster(t *testing.T) {
 		restored.put("new/", 1)
 	})
 }
+
+func TestSalvageAndStagingWorkWithAccessControl(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, programs string) {
+		m := newMember(t, programs, "a", map[string]string{"bcrypt-cost": "4"}).start()
+		revision := m.put("guarded/", 5)
+		must(m.UserAdd(t.Context(), "root", "password"))(t)
+		must(m.RoleAdd(t.Context(), "root"))(t)
+		must(m.UserGrantRole(t.Context(), "root", "root"))(t)
+		must(m.AuthEnable(t.Context()))(t)
+		founder := newMember(t, programs, "restored", nil)
+		staged := must(founder.workshop().Stage(t.Context(), must(m.salvage())(t), agentapi.Stage{Token: "token"}, founder.data))(t)
+		if staged.Revision != revision {
+			t.Errorf("the source has the revision %d; want %d", staged.Revision, revision)
+		}
+	})
+}

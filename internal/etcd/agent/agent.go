@@ -134,7 +134,7 @@ func (m machine) flags() map[string]string {
 }
 
 func (m machine) workshop() rebuild.Workshop {
-	return rebuild.Workshop{Programs: m.disk.path(programs), Flags: m.flags(), Scratch: m.disk.path(scratchFolder)}
+	return rebuild.Workshop{Programs: m.disk.path(programs), Flags: m.flags(), TLS: m.member().TLS, Scratch: m.disk.path(scratchFolder)}
 }
 
 // inTurn runs an order once no other is changing the member. An order whose sender has gone by then is dropped.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	neturl "net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -37,7 +38,10 @@ func (a *agent) install(ctx context.Context, url string) error {
 	}
 	archive := filepath.Join(partial, "archive")
 	sum, err := download(ctx, url, archive)
-	if err != nil {
+	// The URL may hold a token, and this error is shown in Pulumi's output.
+	if quoting, ok := errors.AsType[*neturl.Error](err); ok {
+		return quoting.Err
+	} else if err != nil {
 		return err
 	}
 	if sum != a.boot.SHA256 {

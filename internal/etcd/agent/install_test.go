@@ -61,3 +61,11 @@ func TestOnlyTheRightArchiveIsInstalled(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedDownloadDoesNotShowItsURL(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer server.Close()
+	if err := newTestAgent(t).install(t.Context(), server.URL+"/{version}?token=hush"); err == nil || strings.Contains(err.Error(), "hush") {
+		t.Errorf("got the error %v", err)
+	}
+}

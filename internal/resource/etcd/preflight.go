@@ -141,7 +141,10 @@ func checkRoom(ctx context.Context, call *preflightCall) error {
 	if err != nil {
 		return err
 	}
-	return plan.CheckRoom(live.DatabaseSize(ctx), only(lessQuota, is.QuotaMib), only(lessDisk, is.DiskGib))
+	size := live.DatabaseSize(ctx)
+	// The state of 0.1.0 does not say whether the quota was lowered, so only one that is already exceeded counts.
+	lessQuota = lessQuota && (was.QuotaMib > 0 || size > int64(is.QuotaMib)<<20)
+	return plan.CheckRoom(size, only(lessQuota, is.QuotaMib), only(lessDisk, is.DiskGib))
 }
 
 func only(condition bool, n int) int {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
@@ -40,14 +42,15 @@ func stopAndStart(tier *etcdtier.Tier) {
 	if after.PublicIP == before.PublicIP {
 		tier.T.Fatalf("the machine has kept its address %s", before.PublicIP)
 	}
-	tier.Client = tier.Etcd(harness.Endpoint(after))
-	tier.Put("started", "again")
+	tier.AwaitHealthy(after)
 	preview := tier.Configure(tier.Config).Preview()
 	if !preview.Said("has changed from " + before.PublicIP + " to " + after.PublicIP) {
 		tier.T.Errorf("preview does not name the new address: %v", preview.Messages)
 	}
-	result := tier.Heal("follow the address")
-	tier.Client = tier.LiveEtcd()
+	// Clients check the address in the member's certificate, which this update renews.
+	result := tier.Up(optup.Refresh())
+	tier.RecordCluster()
+	tier.Put("started", "again")
 	if preview.Said("quorum is lost") || result.Said("quorum is lost") || result.Said("restoreFrom") {
 		tier.T.Errorf("a healthy tier is taken for lost: %v %v", preview.Messages, result.Messages)
 	}

@@ -73,6 +73,8 @@ func restoreFromAFullDisk(tier *etcdtier.Tier) {
 	if tier.CheckError(err, "a-"+a.ID+" has the longest log", "No data was touched"); strings.Contains(err.Error(), "latest") {
 		tier.T.Errorf("the advice would lose the data: %v", err)
 	}
+	// With room on its disk, a would form a quorum with c again, and need no restore.
+	l.Terminate(c.ID)
 	tier.Shell(a, "mount -o remount,size=2g /var/lib")
 	tier.Restore(config)
 	expectKeys(tier, "first/", batch)

@@ -30,6 +30,10 @@ const clientSocket, peerSocket = "client:0", "peer:0"
 // etcd gives each lease its full time again when it becomes the leader, which it does after the last entry of the log.
 // use follows within milliseconds and etcd is killed right after, so no lease gets the time to expire.
 func (w Workshop) trial(ctx context.Context, data datadir.Dir, size int64, use func(context.Context, clientv3.Config) error) error {
+	secure, err := w.TLS()
+	if err != nil {
+		return err
+	}
 	limit := cmp.Or(w.Patience, 2*time.Minute) + time.Duration(size>>20)*time.Minute/1024
 	ctx, cancelTimer := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not finish within %s", limit.Round(time.Second)))
 	defer cancelTimer()
@@ -50,8 +54,8 @@ func (w Workshop) trial(ctx context.Context, data datadir.Dir, size int64, use f
 	}()
 
 	socket := filepath.Join(w.Scratch, clientSocket)
-	config := clientv3.Config{Endpoints: []string{"unix://" + socket}, Logger: zap.NewNop(), Context: ctx}
-	err := awaitApplied(ctx, socket, config)
+	config := clientv3.Config{Endpoints: []string{"unixs://" + socket}, TLS: secure, Logger: zap.NewNop(), Context: ctx}
+	err = awaitApplied(ctx, socket, config)
 	if err == nil {
 		err = use(ctx, config)
 	}
@@ -62,10 +66,11 @@ func (w Workshop) trial(ctx context.Context, data datadir.Dir, size int64, use f
 	if err == nil {
 		return nil
 	}
-	if complaint := etcdlog.Complaint(string(output)); complaint != "" {
-		return fmt.Errorf("etcd fails on a copy of the data (%w): %s", cmp.Or(cause, err), complaint)
+	reason := cmp.Or(etcdlog.Complaint(string(output)), err.Error())
+	if cause != nil {
+		return fmt.Errorf("etcd fails on a copy of the data (%w): %s", cause, reason)
 	}
-	return fmt.Errorf("etcd fails on a copy of the data: %w", cmp.Or(cause, err))
+	return fmt.Errorf("etcd fails on a copy of the data: %s", reason)
 }
 
 func (w Workshop) trialFlags(data datadir.Dir) (args []string) {
@@ -75,7 +80,7 @@ func (w Workshop) trialFlags(data datadir.Dir) (args []string) {
 	delete(flags, "auto-compaction-retention")
 	maps.Copy(flags, map[string]string{
 		"data-dir":            string(data),
-		"listen-client-urls":  "unix://" + clientSocket,
+		"listen-client-urls":  "unixs://" + clientSocket,
 		"listen-peer-urls":    "unix://" + peerSocket,
 		"enable-grpc-gateway": "false",
 		"heartbeat-interval":  "10",
@@ -103,14 +108,17 @@ func awaitApplied(ctx context.Context, socket string, config clientv3.Config) er
 			return err
 		})
 	}
-	for ask() != nil {
+	for {
+		err := ask()
+		if err == nil {
+			return nil
+		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return err
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
-	return nil
 }
 
 func withClient(config clientv3.Config, use func(*clientv3.Client) error) error {

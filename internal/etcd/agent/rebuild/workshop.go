@@ -7,6 +7,7 @@ package rebuild
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -26,6 +27,8 @@ type Workshop struct {
 	Programs string
 	// Flags are those of the machine's member, with its name and its peer URL.
 	Flags map[string]string
+	// TLS returns the member's own client configuration. If etcd's access control is on, the data admits no other.
+	TLS func() (*tls.Config, error)
 	// Scratch is a folder that exists only during a call. It must be on the same file system as the results.
 	Scratch string
 	// Patience replaces the two minutes that a trial start has at the least.

@@ -20,10 +20,11 @@ func (tier *Tier) Outage(kind string, m labtest.Machine) {
 	end := Outages[kind](tier.Lab, m.ID)
 	tier.awaitWrites()
 	end()
-	tier.awaitHealthy(m)
+	tier.AwaitHealthy(m)
 }
 
-func (tier *Tier) awaitHealthy(m labtest.Machine) {
+// AwaitHealthy waits until a member serves reads, as seen from its own machine.
+func (tier *Tier) AwaitHealthy(m labtest.Machine) {
 	tier.T.Helper()
 	tier.Eventually("a read through "+m.ID, func(context.Context) error {
 		_, err := tier.Lab.Exec(m.ID, "curl", "-sf", "-m", "2", "http://127.0.0.1:2381/readyz")
