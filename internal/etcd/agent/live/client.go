@@ -33,7 +33,7 @@ func (m Member) SaveSnapshot(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	config.DialOptions = []grpc.DialOption{grpc.WithChainStreamInterceptor(failFast)}
+	config.DialOptions = append(config.DialOptions, grpc.WithChainStreamInterceptor(failFast))
 	if _, err := snapshot.SaveWithVersion(ctx, zap.NewNop(), config, path); err != nil {
 		return fmt.Errorf("saving a snapshot: %w", err)
 	}
@@ -47,7 +47,12 @@ func failFast(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn,
 
 func (m Member) clientConfig(ctx context.Context, endpoints ...string) (clientv3.Config, error) {
 	secure, err := m.TLS()
-	return clientv3.Config{Endpoints: endpoints, Context: ctx, Logger: zap.NewNop(), TLS: secure}, err
+	config := clientv3.Config{Endpoints: endpoints, Context: ctx, Logger: zap.NewNop(), TLS: secure}
+	if secure != nil {
+		// gRPC would ignore ServerName and check the endpoint's address, and no certificate has those of a load balancer.
+		config.DialOptions = []grpc.DialOption{grpc.WithAuthority(secure.ServerName)}
+	}
+	return config, err
 }
 
 // withClient runs work with a client of its own, which connects when it is first used.
