@@ -2,6 +2,8 @@ package tfclient
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 
 	v6 "github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -95,6 +97,13 @@ func (s *server) ReadDataSource(ctx context.Context, req *v6.ReadDataSourceReque
 		TypeName: req.TypeName,
 		Config:   valueToV5(req.Config),
 	})
+	// The published plugin only returns the failure of a look-up, so a program can ignore it. Given as a diagnostic, the
+	// bridge's protocol 6 path would also print it as an error. See Invoke in the bridge's pkg/tfbridge/provider.go.
+	for _, d := range resp.GetDiagnostics() {
+		if d.Severity == v5.Diagnostic_ERROR {
+			return nil, errors.New(strings.TrimSuffix(d.Summary+": "+d.Detail, ": "))
+		}
+	}
 	return &v6.ReadDataSourceResponse{
 		State:       valueToV6(resp.GetState()),
 		Diagnostics: diagnosticsToV6(resp.GetDiagnostics()),
