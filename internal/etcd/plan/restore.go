@@ -51,7 +51,13 @@ func finishRestore(v RestoreView) *RestoreStep {
 	if d := prefer(restored, func(d Disk) bool { return !d.Active }); !d.Active {
 		return &RestoreStep{Action: RestartRestored, Disk: d}
 	}
-	return &RestoreStep{Action: RestoreWait, Reason: "the restored member to start: " + restored[0].String()}
+	// The cluster may have grown since, and then lost its quorum, so the cause can be on any of its machines.
+	var machines []Machine
+	for _, d := range restored {
+		machines = append(machines, d.Machine)
+	}
+	return &RestoreStep{Action: RestoreWait, Reason: "the restored member to start: " + describe(machines) +
+		". If it cannot, set restoreFrom to last-write, with #2 after it if it has been used"}
 }
 
 // adoptUnrecorded finds the cluster of a killed restore that had another ID. That cluster now holds the tier's data.

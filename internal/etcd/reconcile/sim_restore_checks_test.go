@@ -27,7 +27,7 @@ func (h *restoreHistory) source() string {
 }
 
 func (h *restoreHistory) beginRun() {
-	h.wereEnabled = slices.DeleteFunc(slices.Clone(h.machines), func(m *machine) bool { return !m.enabled })
+	h.wereEnabled = slices.DeleteFunc(slices.Clone(h.machines), func(m *machine) bool { return !m.enabled || m.disk == nil })
 	h.hadVersion1 = h.findMachine(func(m *machine) bool { return m.protocol == 1 && m.disk != nil }) != nil
 	h.touchedData, h.hadQuorum = false, h.serves(h.clusters[len(h.clusters)-1])
 }
@@ -117,9 +117,9 @@ func (h *restoreHistory) checkMostData(staged *stagedCopy) {
 		h.violate("%s lacks writes that are in %s", h.restoreFrom, where)
 	}
 	switch source := h.findMachine(func(m *machine) bool { return m.staged == staged }); {
-	case staged.from.data != nil:
+	case staged.from.data != nil && h.findMachine(func(m *machine) bool { return m.disk != nil }) != nil:
 		h.counts["last-write chose a snapshot over a disk"]++
-	case source.disk == nil:
+	case staged.from.data != nil, source.disk == nil:
 	case !source.disk.votes():
 		h.counts["the source was a learner's log"]++
 	case source.crashes():

@@ -43,7 +43,7 @@ type restoreHistory struct {
 func (h *restoreHistory) play() {
 	h.writeChance, h.bucket.disabled, h.snapshotOptional = pick(h.world, 0, 0.3, 0.9), h.chance(0.15), h.chance(0.15)
 	h.nodes = []string{"a1", "b1", "c1", "d1", "e1"}[:pick(h.world, 1, 3, 3, 3, 3, 3, 3, 5)]
-	version1 := pick(h.world, 0, 0, 0, 0.5, 1)
+	version1 := pick(h.world, 0, 0, 0, 0.4, 0.7, 1)
 	launch := func(label string) *machine {
 		return h.launch(label, map[bool]int{true: 1, false: agentapi.Protocol}[h.chance(version1)])
 	}
@@ -114,6 +114,9 @@ func (h *restoreHistory) beginSwap(c *cluster, learner *machine) {
 // strike gives machines faults while clients write. Mostly it goes on until the quorum is lost.
 func (h *restoreHistory) strike(c *cluster) {
 	h.record(storyEvent, "disaster strikes", "", nil)
+	if len(h.machines) >= 3 && h.chance(0.25) {
+		h.leaveOneBehind(c)
+	}
 	loseQuorum := h.chance(0.75)
 	for n := h.random.IntN(3); len(h.machines) > 0 && (n > 0 || loseQuorum && h.serves(c)); n-- {
 		h.inject(pick(h.world, reboot, cutOff, lagging, terminated, terminated, terminated, diskFull, logDamaged), pick(h.world, h.machines...), pick(h.world, 2*tick, 6*tick, 20*tick))
@@ -124,6 +127,21 @@ func (h *restoreHistory) strike(c *cluster) {
 			h.store(c.committed, agentapi.Scheduled, h.now)
 		}
 		h.pass(tick)
+	}
+}
+
+// leaveOneBehind loses most machines while one is away, so that the bucket or a learner may hold more than any voter.
+func (h *restoreHistory) leaveOneBehind(c *cluster) {
+	behind := pick(h.world, h.machines...)
+	h.inject(reboot, behind, 4*tick)
+	h.pass(2 * tick)
+	if h.serves(c) && h.write(c) && !h.bucket.disabled && h.chance(0.7) {
+		h.store(c.committed, agentapi.Scheduled, h.now)
+	}
+	for _, m := range slices.Clone(h.machines) {
+		if m != behind && m.disk != nil && m.disk.votes() && h.chance(0.85) {
+			h.inject(pick(h.world, terminated, terminated, terminated, diskFull), m, 0)
+		}
 	}
 }
 

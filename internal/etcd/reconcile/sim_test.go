@@ -3,6 +3,8 @@ package reconcile
 import (
 	"flag"
 	"maps"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -22,6 +24,9 @@ const (
 
 // simulate plays a history for each seed. It fails unless every one of the given outcomes was counted in some of them.
 func simulate(t *testing.T, history func(*world), outcomes []string) {
+	// Only one goroutine of a history has work at a time, and little of its memory lives long.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	play := func(seed uint64) (w *world) {
 		synctest.Test(t, func(*testing.T) {
 			w = newWorld(seed)

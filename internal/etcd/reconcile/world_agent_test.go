@@ -204,7 +204,9 @@ func (a *worldAgent) Reset(ctx context.Context, reset agentapi.Reset) error {
 	return a.order(ctx, "reset", func() error {
 		m := a.m
 		if m.stopEtcd(); m.disk != nil && reset.End != nil && !a.version1() && (m.disk.damaged || *reset.End != positionOf(m.disk.log)) {
-			a.w.counts["a reset was refused because the log had changed"]++
+			if !m.disk.damaged {
+				a.w.counts["a reset was refused because the log had changed"]++
+			}
 			a.w.supervise(m)
 			return cmp.Or(m.readable(), errors.New("the log does not end where it did"))
 		}

@@ -158,11 +158,12 @@ func (w *world) mayDefragment(m *machine) bool {
 		w.findMachine(func(other *machine) bool { return other.stacked() && other.disk != nil }) == nil
 }
 
-// recover ends all that can end, and gives clients the time to write if that brings a quorum back.
+// recover ends all that can end, and starts the members that were stopped, as a reboot would.
+// If that brings a quorum back, clients write.
 func (w *world) recover() {
 	w.bucket.downUntil = time.Time{}
 	for _, m := range w.machines {
-		m.full, m.startsAt = false, w.now
+		m.full, m.enabled, m.startsAt = false, m.disk != nil, w.now
 		m.offUntil, m.cutOffUntil, m.hiddenUntil, m.laggingUntil = w.now, w.now, w.now, w.now
 		w.supervise(m)
 	}
