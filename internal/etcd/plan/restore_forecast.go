@@ -22,14 +22,15 @@ func (v RestoreView) Forecast() string {
 		}
 	}
 	text := fmt.Sprintf("%s holds data that may be newer than the snapshot, and the restore leaves that out", newest.Name)
-	if newest.Revision > 0 && known {
-		leftOut := LeftOut(newest.Revision, source.Revision)
-		if leftOut == "" {
-			return ""
-		}
-		text = fmt.Sprintf("%s is newer than %s, so the restore leaves out %s", newest.Name, source.Name, leftOut)
-	} else if newest.Revision > 0 {
+	switch leftOut := LeftOut(newest.Revision, source.Revision); {
+	case newest.Revision == 0:
+	case !known:
 		text = fmt.Sprintf("%s holds data up to revision %d, and the restore leaves out all of it that the snapshot lacks", newest.Name, newest.Revision)
+	case leftOut != "":
+		text = fmt.Sprintf("%s is newer than %s, so the restore leaves out %s", newest.Name, source.Name, leftOut)
+	case v.Quorum:
+		// Only with a quorum has a member applied all of its log.
+		return ""
 	}
 	if v.Backups {
 		text += ". It saves that data to the bucket first"

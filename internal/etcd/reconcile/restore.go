@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
@@ -93,7 +94,7 @@ func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
 	case plan.RestoreWait:
 		return "", retry.Waiting("%s", step.Reason)
 	case plan.RestoreRefuse:
-		return "", r.refuse(step.Reason)
+		return "", r.refuse(view, step.Reason)
 	}
 	for _, warning := range step.Warnings {
 		r.warnOnce(warning)
@@ -217,11 +218,21 @@ func (r *restorer) fence(ctx context.Context, o *observation, view plan.RestoreV
 }
 
 // refuse lets the steps that have failed be tried again, until the refusal has lasted.
-func (r *restorer) refuse(reason string) error {
+func (r *restorer) refuse(view plan.RestoreView, reason string) error {
 	clear(r.progress.Failures)
+	var foundStopped []string
+	for _, d := range view.Disks {
+		if d.State == plan.Stopped && !r.stopped[d.Name] {
+			foundStopped = append(foundStopped, d.Name)
+		}
+	}
 	outcome := "No data was touched"
 	if r.fencing {
 		outcome = "The restore has begun, so keep restoreFrom as it is"
+	} else if len(foundStopped) > 0 {
+		// A machine that was reset looks like a new one, so nothing shows how far a killed run got.
+		outcome += fmt.Sprintf(" by this run, but etcd was already stopped on %s. If an earlier run had begun setting the old data aside, "+
+			"finish the restore; otherwise `pulumi up` without it starts etcd again", strings.Join(foundStopped, ", "))
 	}
 	return refuseIfLasting(&r.refusals, fmt.Sprintf("restoreFrom: %q cannot be used: %s. %s", r.spec.RestoreFrom, reason, outcome))
 }

@@ -96,3 +96,28 @@ func TestARefusedRestoreNamesTheMembersThatStayStopped(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusalNamesTheMembersThatAKilledRestoreStopped(t *testing.T) {
+	onThreeMembers(t, func(_ *testing.T, f *fake, state State) {
+		for _, m := range f.machines {
+			m.stopEtcd()
+			m.enabled = false
+		}
+		f.failOn("save-log")
+		f.apply(f.restoring("latest", "a1", "b1", "c1"), state, "etcd was already stopped on "+f.machine("a1").name)
+	})
+}
+
+func TestPreviewWarnsOfASurvivorThatSeemsNoNewer(t *testing.T) {
+	onThreeMembers(t, func(t *testing.T, f *fake, state State) {
+		f.restoring("latest", "a1", "b1", "c1").WarnOfRestore(t.Context(), state)
+		if f.warnings != nil {
+			t.Errorf("a tier with a quorum and no newer write is warned of: %q", f.warnings)
+		}
+		f.terminate(f.machine("b1"))
+		f.terminate(f.machine("c1"))
+		f.pass(time.Minute)
+		f.restoring("latest", "a1", "b2", "c2").WarnOfRestore(t.Context(), state)
+		f.expectWarning("holds data that may be newer than the snapshot")
+	})
+}
