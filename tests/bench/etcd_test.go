@@ -55,7 +55,7 @@ func timed(tier *etcdtier.Tier, update func()) map[string]time.Duration {
 	start, times, plain := time.Now(), map[string]time.Duration{}, tier.Stack.Stack
 	since := func() time.Duration { return time.Since(start).Round(100 * time.Millisecond) }
 	tier.Stack.Stack = plain.Observe(func(sofar kubetiertest.Result) {
-		for _, text := range []string{"added the learner", "verifying", "every member votes"} {
+		for _, text := range []string{"taking a snapshot", "added the learner", "verifying", "every member votes"} {
 			if times[text] == 0 && sofar.Said(text) {
 				times[text] = since()
 			}
