@@ -60,6 +60,9 @@ func timed(tier *etcdtier.Tier, update func()) map[string]time.Duration {
 				times[text] = since()
 			}
 		}
+		if done := (kubetiertest.Result{Changes: sofar.Done}); times["reconciled"] == 0 && len(done.Of("kubetier:internal:EtcdMembership")) > 0 {
+			times["reconciled"] = since()
+		}
 	})
 	update()
 	tier.Stack.Stack, times["end"] = plain, since()

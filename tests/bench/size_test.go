@@ -35,16 +35,19 @@ type operation struct {
 // The restore from a disk comes before the others that change members, while the log still holds the writes of the fill.
 var operations = []operation{
 	// A new key makes `up` store a snapshot and read it back, and do nothing else.
-	{"snapshot", "taking a snapshot", "end", func(tier *etcdtier.Tier, round int) {
+	{"snapshot", "taking a snapshot", "reconciled", func(tier *etcdtier.Tier, round int) {
 		tier.Change("snapshot", tier.Config.Set("etcd.backups.kmsKeyArn", fmt.Sprint("arn:aws:kms:eu-west-1:123456789012:key/", round)))
 	}},
-	{"restore from a disk", "verifying", "end", func(tier *etcdtier.Tier, round int) {
+	{"restore from a disk", "verifying", "reconciled", func(tier *etcdtier.Tier, round int) {
+		// A tier that has a quorum refuses this restore.
+		tier.Lab.Terminate(tier.Machine(harness.Etcd, "b").ID)
+		tier.Lab.Terminate(tier.Machine(harness.Etcd, "c").ID)
 		tier.Restore(tier.Config.Set("etcd.restoreFrom", fmt.Sprint("survivor #", round)))
 	}},
 	{"roll", "added the learner", "every member votes", func(tier *etcdtier.Tier, round int) {
 		tier.Change("roll", tier.Config.Set("etcd.generation", round))
 	}},
-	{"restore from a snapshot", "verifying", "end", func(tier *etcdtier.Tier, round int) {
+	{"restore from a snapshot", "verifying", "reconciled", func(tier *etcdtier.Tier, round int) {
 		tier.Restore(tier.Config.Set("etcd.restoreFrom", fmt.Sprint("latest #", round)))
 	}},
 }
