@@ -16,6 +16,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/datadir"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/etcdlog"
@@ -55,6 +56,8 @@ func (w Workshop) trial(ctx context.Context, data datadir.Dir, size int64, use f
 
 	socket := filepath.Join(w.Scratch, clientSocket)
 	config := clientv3.Config{Endpoints: []string{"unixs://" + socket}, TLS: secure, Logger: zap.NewNop(), Context: ctx}
+	// gRPC would ignore ServerName and check the socket's name, which no certificate has.
+	config.DialOptions = []grpc.DialOption{grpc.WithAuthority(secure.ServerName)}
 	err = awaitApplied(ctx, socket, config)
 	if err == nil {
 		err = use(ctx, config)
