@@ -219,6 +219,6 @@ func (m *member) workshop() rebuild.Workshop {
 	check(m.t, os.WriteFile(own.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}), 0o600))
 	flags := maps.Clone(m.flags)
 	maps.Copy(flags, map[string]string{"cert-file": own.CertFile, "key-file": own.KeyFile, "trusted-ca-file": own.CertFile, "client-cert-auth": "true"})
-	own.TrustedCAFile, own.ServerName = own.CertFile, "127.0.0.1"
-	return rebuild.Workshop{Programs: m.programs, Flags: flags, TLS: own.ClientConfig, Scratch: filepath.Join(filepath.Dir(string(m.data)), "scratch")}
+	client := transport.TLSInfo{CertFile: own.CertFile, KeyFile: own.KeyFile, TrustedCAFile: own.CertFile, ServerName: "127.0.0.1"}
+	return rebuild.Workshop{Programs: m.programs, Flags: flags, TLS: client.ClientConfig, Scratch: filepath.Join(filepath.Dir(string(m.data)), "scratch")}
 }

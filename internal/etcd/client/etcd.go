@@ -50,7 +50,8 @@ func (d *Dialer) Member(ctx context.Context, host string) (*Member, error) {
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: []string{"https://" + net.JoinHostPort(host, strconv.Itoa(firewall.EtcdClientPort))},
 		TLS:       d.etcd, Logger: zap.NewNop(), MaxUnaryRetries: 1,
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(d.dial)},
+		// Without the authority, gRPC would ignore ServerName, and refuse a member whose address is newer than its certificate.
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(d.dial), grpc.WithAuthority(d.etcd.ServerName)},
 	})
 	if err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ const (
 	// lockLease is the same for every deployer, so one that follows a killed one takes its place at once.
 	// Pulumi's own lock keeps two from running together.
 	lockLease   clientv3.LeaseID = 0x6b75626574696572
-	lockSeconds                  = 60
+	lockSeconds int64            = 60
 )
 
 var lockKey = fmt.Sprintf("%s/%x", agentapi.Lock, lockLease)

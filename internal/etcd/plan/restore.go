@@ -126,11 +126,15 @@ func snapshotRunning(v RestoreView) *RestoreStep {
 // stopMembers makes the logs final, so that what is staged or saved of them is all that they hold.
 // If the logs go nowhere, the members serve until they are reset.
 func stopMembers(v RestoreView) *RestoreStep {
-	active := where(v.withData(), func(d Disk) bool { return d.Active && !d.Version1 })
+	active := v.stoppable()
 	if len(active) == 0 || !v.Backups && !ReadsDisks(v.Source) {
 		return nil
 	}
 	return &RestoreStep{Action: StopMembers, Disks: active}
+}
+
+func (v RestoreView) stoppable() []Disk {
+	return where(v.withData(), func(d Disk) bool { return d.Active && !d.Version1 })
 }
 
 // saveAndFence stores the longest log of each cluster in the bucket, and only then resets the machines.
@@ -174,8 +178,7 @@ func (v RestoreView) saveLogs() (step *RestoreStep, warnings []string) {
 		return nil
 	}
 	for _, d := range v.unreadable() {
-		// A cluster that had a quorum did without this member, or has its writes on the others too.
-		if step := unsaved([]Disk{d}, d.LogError, v.HadQuorum); step != nil {
+		if step := unsaved([]Disk{d}, d.LogError, v.quorumIsReadable()); step != nil {
 			return step, nil
 		}
 	}

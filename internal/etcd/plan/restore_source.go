@@ -14,6 +14,9 @@ func stageSource(v RestoreView) *RestoreStep {
 	_, staged := v.disk(func(d Disk) bool { return d.Name == v.Staged.Machine })
 	var step *RestoreStep
 	switch {
+	case ReadsDisks(v.Source) && staged && !v.Quorum && len(v.stoppable()) > 0:
+		// A log may never stop growing until the members are stopped, so the choice waits for that.
+		return nil
 	case ReadsDisks(v.Source):
 		step = v.stageNewestData()
 	case staged:
@@ -79,7 +82,7 @@ func (v RestoreView) stageSnapshot(name string) *RestoreStep {
 	if step == nil {
 		return refuseRestore("%s", failure)
 	}
-	for _, s := range where(v.Snapshots, func(s Snapshot) bool { return s.Misdated }) {
+	for _, s := range where(v.Snapshots, func(s Snapshot) bool { return s.Misdated && name != v.Source }) {
 		step.Warnings = append(step.Warnings, s.Name+" is passed over, because its name has a later time than the one at which it was stored")
 	}
 	return step

@@ -55,8 +55,9 @@ type RestoreStep struct {
 	Warnings []string
 }
 
-// Attempt is the key under which the step's failure is recorded.
-func (s RestoreStep) Attempt() Attempt { return Attempt{s.Action, s.Disk.Name, s.Data} }
+// Attempt is the key under which the step's failure is recorded. It leaves out where a log ends, because the log of a
+// member that crashes again and again grows with each start.
+func (s RestoreStep) Attempt() Attempt { return Attempt{s.Action, s.Disk.Name, s.Data.Snapshot} }
 
 func (s RestoreStep) String() string {
 	return strings.Join(strings.Fields(fmt.Sprintln(s.Action, s.Data.Snapshot, s.Disk.Name, namesOf(s.Disks), s.Reason)), " ")

@@ -20,7 +20,7 @@ type restoreSim struct {
 // A file in testdata/restore holds commands, each followed by its transcript, which is indented:
 //
 //	tier [FLAG...]                 a new tier: quorum, no-backups, optional
-//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, damaged, v1
+//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, growing, damaged, v1
 //	empty a1 [silent]              a machine without data
 //	snapshot NAME REVISION [FLAG]  a snapshot, after the earlier ones: before-restore, misdated
 //	fail ACTION a1 ERROR...        that step fails
@@ -52,6 +52,9 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 		if has("crashing") {
 			d.State = Crashing
 		}
+		if has("growing") {
+			d.Detail = "growing"
+		}
 		if has("damaged") {
 			d.LogError = "crc mismatch"
 		} else if !d.Version1 {
@@ -78,9 +81,19 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 
 func (s *restoreSim) restore(t *testing.T, source string) string {
 	s.ID, s.Source, s.LogsRead, s.Listed = source, source, false, false
-	s.RestoreProgress = RestoreProgress{HadQuorum: s.Quorum, Revisions: map[Data]int64{}, Saved: map[Log]bool{}, Failures: map[Attempt]string{}}
+	s.RestoreProgress = RestoreProgress{Revisions: map[Data]int64{}, Saved: map[Log]bool{}, Failures: map[Attempt]string{}}
+	for _, d := range s.Disks {
+		if s.Quorum && d.HasData {
+			s.Voters = append(s.Voters, Member{Machine: d.Name})
+		}
+	}
 	var transcript strings.Builder
 	for range 50 {
+		for i, d := range s.Disks {
+			if d.Detail == "growing" && d.Active {
+				s.Disks[i].Log.End.Index++
+			}
+		}
 		step := NextRestore(s.RestoreView)
 		for _, warning := range step.Warnings {
 			transcript.WriteString("  warning: " + warning + "\n")

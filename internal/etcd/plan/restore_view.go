@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
 )
 
 // The sources of a restore that are not the name of a snapshot.
@@ -94,8 +96,8 @@ type RestoreProgress struct {
 	Revisions map[Data]int64
 	// SnapshotTaken says that a running member has been saved, or that the user has chosen to go on without that.
 	SnapshotTaken bool
-	// HadQuorum says that the run found the cluster with a quorum.
-	HadQuorum bool
+	// Voters are those of the cluster when the run last found it with a quorum.
+	Voters []Member
 	// Saved holds the logs that are in the bucket.
 	Saved map[Log]bool
 	// Failures holds the error of each step that has failed since the last refusal.
@@ -104,9 +106,8 @@ type RestoreProgress struct {
 
 // Attempt identifies a step that can fail.
 type Attempt struct {
-	Action  RestoreAction
-	Machine string
-	Data    Data
+	Action            RestoreAction
+	Machine, Snapshot string
 }
 
 // RestoreView is what the restore's planner knows.
@@ -144,6 +145,14 @@ func (v RestoreView) withData() []Disk { return where(v.Disks, func(d Disk) bool
 
 func (v RestoreView) unreadable() []Disk {
 	return where(v.withData(), func(d Disk) bool { return d.LogError != "" })
+}
+
+// quorumIsReadable reports whether the logs of a majority of the voters have been read.
+// Every acknowledged write is then in one of them.
+func (v RestoreView) quorumIsReadable() bool {
+	return quorum.Count(v.Voters, func(m Member) bool {
+		return slices.ContainsFunc(v.withData(), func(d Disk) bool { return d.Name == m.Machine && d.LogError == "" })
+	}).HasQuorum()
 }
 
 // longestLogs returns, for each cluster that has data on a disk, the disks whose log is the longest.

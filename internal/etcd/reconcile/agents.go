@@ -54,14 +54,15 @@ func (r *reconciler) updateFor(p *probe) (*client.Program, error) {
 	return &program, nil
 }
 
-// updateAgents gives this build of the agent to one machine after another. It stops at the first that fails,
-// so a bad build reaches only one.
+// updateAgents brings the running machines' settings and certificates up to date, and then gives this build of the
+// agent to one after another. It stops at the first that fails, so a bad build reaches only one.
 func (r *reconciler) updateAgents(ctx context.Context) error {
 	if len(r.spec.Running) == 0 {
 		return nil
 	}
 	o := r.observe(ctx)
 	defer o.close()
+	fetchSettings(ctx, o)
 	for _, p := range o.probes {
 		program, err := r.updateFor(p)
 		if program != nil {
@@ -72,6 +73,17 @@ func (r *reconciler) updateAgents(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// fetchSettings saves clients a wait, as for the certificate that has a machine's new address.
+func fetchSettings(ctx context.Context, o *observation) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	for _, p := range o.probes {
+		if p.wanted && p.agent != nil {
+			_ = p.agent.Fetch(ctx) // If this fails, the agent fetches by itself within a minute.
+		}
+	}
 }
 
 func (r *reconciler) updateAgent(ctx context.Context, p *probe, program client.Program) error {

@@ -80,7 +80,9 @@ func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
 	defer cancel()
-	r.progress.HadQuorum = r.progress.HadQuorum || o.HasQuorum()
+	if o.HasQuorum() {
+		r.progress.Voters = o.Voters()
+	}
 	view := r.view(o)
 	step := plan.NextRestore(view)
 	for ; step.Action == plan.ReadLogs || step.Action == plan.ListSnapshots; step = plan.NextRestore(view) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
 )
 
 // view turns an observation into what the restore's planner knows.
@@ -16,7 +17,7 @@ func (r *restorer) view(o *observation) plan.RestoreView {
 	view := plan.RestoreView{
 		ID: r.spec.RestoreFrom, Source: r.source.Name,
 		Backups: r.spec.Backups, SnapshotOptional: r.spec.SnapshotOptional, QuotaMib: r.spec.QuotaMib,
-		Quorum: o.HasQuorum(), AnyHealthy: len(o.healthy()) > 0, RestoreProgress: r.progress,
+		Quorum: o.hasLastingQuorum(), AnyHealthy: len(o.healthy()) > 0, RestoreProgress: r.progress,
 	}
 	view.InMove = r.managedByMove && view.AnyHealthy && o.HasStackedMembers()
 	for _, m := range o.Machines {
@@ -33,6 +34,15 @@ func (r *restorer) view(o *observation) plan.RestoreView {
 		}
 	}
 	return view
+}
+
+// hasLastingQuorum leaves out a member that crashes again and again, as on a full disk.
+// It can win an election and answer a probe between two crashes.
+func (o *observation) hasLastingQuorum() bool {
+	return quorum.Count(o.Voters(), func(m plan.Member) bool {
+		p := o.byID(m.ID)
+		return m.Healthy() && (p.agent == nil || p.agent.State != agentapi.Crashing)
+	}).HasQuorum()
 }
 
 func (p *probe) disk(m plan.Machine) plan.Disk {

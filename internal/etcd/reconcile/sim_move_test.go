@@ -211,6 +211,9 @@ func (h *moveHistory) powerOff(label string) {
 // moveOut has the order of rollout.Rollout.Move.
 func (h *moveHistory) moveOut(ctx context.Context, mover *Mover) error {
 	first := h.machine(h.planes[0])
+	if first == nil {
+		return fmt.Errorf("%s was terminated while the tier was deployed", h.planes[0])
+	}
 	tierHasMembers, err := mover.Open(ctx, h.addresses(), first.label, worldQuotaMib)
 	if err == nil && tierHasMembers && h.stackedVoter() == nil {
 		err = h.addFirstStackedMember(ctx, mover, first)

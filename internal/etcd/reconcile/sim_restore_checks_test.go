@@ -29,6 +29,11 @@ func (h *restoreHistory) source() string {
 func (h *restoreHistory) beginRun() {
 	h.wereEnabled = slices.DeleteFunc(slices.Clone(h.machines), func(m *machine) bool { return !m.enabled || m.disk == nil })
 	h.hadVersion1 = h.findMachine(func(m *machine) bool { return m.protocol == 1 && m.disk != nil }) != nil
+	for _, m := range h.machines {
+		if m.disk != nil {
+			m.disk.lastRead = nil
+		}
+	}
 	h.touchedData, h.hadQuorum = false, h.serves(h.clusters[len(h.clusters)-1])
 }
 
@@ -55,10 +60,10 @@ func (h *restoreHistory) staged() *stagedCopy {
 	return newest
 }
 
-// knownLog is the log of a machine, as far as the deployer can be held to it. An agent of 0.1.0 can neither stop etcd
-// before a reset nor refuse one, so a restore from the disks can only go by what that agent last reported.
-func (h *restoreHistory) knownLog(m *machine) *entry {
-	if m.protocol == 1 && m.disk.lastRead != nil && plan.ReadsDisks(h.source()) {
+// knownLog is the log of a machine, as far as the deployer can be held to it when it resets another. A log can grow
+// after this run has read it, if etcd is started again. Its agent must then refuse the reset, which one of 0.1.0 cannot.
+func (h *restoreHistory) knownLog(m, beingReset *machine) *entry {
+	if (m.protocol == 1 || m != beingReset) && m.disk.lastRead != nil {
 		return m.disk.lastRead
 	}
 	return m.disk.log
@@ -71,8 +76,8 @@ func (h *restoreHistory) checkReset(m *machine) {
 		return
 	}
 	staged := h.staged()
-	if !h.touchedData && staged != nil && plan.ReadsDisks(h.source()) {
-		h.checkMostData(staged)
+	if staged != nil && plan.ReadsDisks(h.source()) {
+		h.checkMostData(staged, m)
 	}
 	h.touchedData = true
 	log := m.disk.log
@@ -95,8 +100,8 @@ func (h *restoreHistory) fencing() bool {
 	return h.state.needsRestore(h.restoreFrom) && h.findMachine(func(m *machine) bool { return m.disk != nil && m.disk.restored == h.restoreFrom }) == nil
 }
 
-// checkMostData comes before a restore from the disks resets the first of them.
-func (h *restoreHistory) checkMostData(staged *stagedCopy) {
+// checkMostData comes before a restore from the disks resets any of them.
+func (h *restoreHistory) checkMostData(staged *stagedCopy, beingReset *machine) {
 	most, where := staged.data, ""
 	consider := func(data *entry, name string) {
 		if cmp.Or(cmp.Compare(data.cluster.id, most.cluster.id), compareLogs(data, most)) > 0 {
@@ -105,7 +110,7 @@ func (h *restoreHistory) checkMostData(staged *stagedCopy) {
 	}
 	for _, m := range h.machines {
 		if m.disk != nil {
-			consider(h.knownLog(m), "the log of "+m.label)
+			consider(h.knownLog(m, beingReset), "the log of "+m.label)
 		}
 	}
 	for _, o := range h.bucket.objects {
@@ -152,7 +157,7 @@ func (h *restoreHistory) checkRestore(founder *machine) {
 			h.violate("%s is restored from something that no disk gave", source)
 		}
 		if source == plan.LastWrite && !h.bucket.disabled && !staged.byVersion1Alone {
-			h.checkMostData(staged)
+			h.checkMostData(staged, nil)
 		}
 		h.counts["restored "+source]++
 	default:

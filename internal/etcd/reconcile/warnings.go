@@ -74,8 +74,8 @@ func (r *reconciler) warnOfAgents(o *observation) (outdated bool) {
 			r.reporter.Warn("the agent on %s cannot be updated: %v", p.name, err)
 		} else if program != nil {
 			outdated = true
-			r.reporter.Warn("the agent on %s is version %s (build %.12s), and `pulumi up` updates it to build %.12s while etcd keeps serving",
-				p.name, p.agent.Version, p.agent.Build, program.Build)
+			r.reporter.Warn("the agent on %s is build %.12s of version %s, and `pulumi up` updates it to build %.12s while etcd keeps serving",
+				p.name, p.agent.Build, p.agent.Version, program.Build)
 		}
 	}
 	if len(old) > 0 {

@@ -52,6 +52,7 @@ func (r Resource[In, Out]) request(ctx context.Context, s *Server, urn string, n
 }
 
 func (r Resource[In, Out]) check(ctx context.Context, s *Server, rpc *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
+	s.checked.Store(rpc.GetUrn(), true)
 	response := &pulumirpc.CheckResponse{Inputs: rpc.GetNews()}
 	if r.Check == nil {
 		return response, nil
@@ -74,6 +75,9 @@ func (r Resource[In, Out]) diff(ctx context.Context, s *Server, rpc *pulumirpc.D
 	if err != nil {
 		return nil, err
 	}
+	// The engine checks the program's inputs before it asks for their diff. A refresh asks for a diff without that.
+	_, checked := s.checked.Load(rpc.GetUrn())
+	req.Stored = !checked
 	if r.Check != nil {
 		if err := r.Check(ctx, req.Call); err != nil {
 			return nil, err

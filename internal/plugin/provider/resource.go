@@ -51,6 +51,8 @@ type Call[In, Out any] struct {
 	Old *Out
 	// OldIn holds the stored inputs, or nil.
 	OldIn *In
+	// Stored tells Check and Stale that In comes from the state and not from the program, as in a refresh.
+	Stored bool
 
 	inputs resource.PropertyMap
 	log    func(severity diag.Severity, message string, status bool)

@@ -29,6 +29,9 @@ type Server struct {
 	once    sync.Once
 	running context.Context
 	stop    context.CancelFunc
+
+	// checked holds the URNs that the engine has sent to Check.
+	checked sync.Map
 }
 
 // lifetime ends when the user interrupts the deployment.

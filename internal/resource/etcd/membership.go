@@ -81,7 +81,7 @@ func restores(call *membershipCall) bool {
 
 // checkRestore refuses a snapshot that does not exist, and says what a restore will discard. It also runs in preview.
 func checkRestore(ctx context.Context, call *membershipCall) error {
-	if !restores(call) {
+	if call.Stored || !restores(call) {
 		return nil
 	}
 	tier, err := tierOf(call)
@@ -104,6 +104,9 @@ func checkRestore(ctx context.Context, call *membershipCall) error {
 // staleMembership observes the tier in every deployment, so that a killed change is finished or undone even when the
 // inputs are back to what they were.
 func staleMembership(ctx context.Context, call *membershipCall) (output string) {
+	if call.Stored {
+		return "" // Read has just observed the tier, and knows that the addresses may have changed.
+	}
 	tier, err := tierOf(call)
 	if err != nil {
 		return "" // Apply reports credentials that cannot be read.

@@ -57,7 +57,8 @@ func restoreFromAFullDisk(tier *etcdtier.Tier) {
 	tier.Shell(a, smallDisk)
 	l.PowerOff(c.ID)
 	putBatch(tier, a, "first/")
-	tier.Shell(a, "! cat /dev/zero >/var/lib/ballast")
+	// The spare segment of the log would make room again when etcd deletes it at its next start.
+	tier.Shell(a, "systemctl stop etcd; rm -f /var/lib/etcd/member/wal/*.tmp; ! cat /dev/zero >/var/lib/ballast; systemctl start etcd")
 	tier.Eventually("etcd to crash again and again", func(ctx context.Context) error {
 		if strings.Count(l.Logs(a.ID), "etcd.service: Main process exited") >= 5 {
 			return nil

@@ -12,7 +12,7 @@ var (
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",
-		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong", "TestEtcdBehindALoadBalancer",
+		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong", "TestEtcdUpdatesItsAgents", "TestEtcdBehindALoadBalancer",
 		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
 		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks", "TestEtcdBacksUpToAUsersBucket",
 	}
