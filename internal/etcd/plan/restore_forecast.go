@@ -7,7 +7,7 @@ import (
 )
 
 // Forecast says what restoring a snapshot will leave out of the data on the disks, or "" if it leaves out nothing.
-// The logs must have been read. Snapshots must be those of the tier's own folder, or none.
+// Without a quorum, the logs must have been read. Snapshots must be those of the tier's own folder, or none.
 func (v RestoreView) Forecast() string {
 	disks := v.withData()
 	if len(disks) == 0 {

@@ -29,9 +29,12 @@ func (t Tier) WarnOfRestore(ctx context.Context, state State) {
 	o := observe(ctx, r.dialer, r.clusterID, targetsAt(r.spec.Running))
 	defer o.close()
 	view := r.view(o)
-	readLogs(ctx, o, &view)
 	if r.folder() == r.ownFolder() {
 		listSnapshots(ctx, o, r.folder(), &view)
+	}
+	// With a quorum, the members' status has their revision. A long log takes a while to read.
+	if !view.Quorum {
+		readLogs(ctx, o, &view)
 	}
 	if warning := view.Forecast(); warning != "" {
 		r.reporter.Warn("%s", warning)
