@@ -49,7 +49,7 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS) $(firstword $(RELEASE_BUILDS))
 # SEED repeats a run. TestChaos has three labs, so it runs alone.
 test-chaos: lab $(TEST_TOOLS) $(RELEASE_BUILDS)
 	$(GO_TEST) -timeout 120m -tags chaos -v -run TestChaos ./scenarios/etcd
-	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked|Reboots)|TestUpgradeOf'
+	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(Grows|Heals|Survives|Restores|Moves)|TestLive(Linked|Stacked|Reboots)|TestUpgradeOf|TestRestoreOf'
 
 bench: lab $(TEST_TOOLS)
 	$(GO_TEST) -timeout 120m -tags bench -v -p 1 -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$' ./bench $(AREAS:%=./%)

@@ -36,3 +36,13 @@ func TestStoredOutputsKeepTheirNames(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestBackupsAreCheckedAgainWhenTheirPlaceChanges(t *testing.T) {
+	was := MembershipInputs{Bucket: "b", Prefix: "p/", KMSKey: "k"}
+	for _, is := range []MembershipInputs{was, {Bucket: "new", Prefix: "p/", KMSKey: "k"}, {Bucket: "b", Prefix: "p/", KMSKey: "new"}, {Bucket: "b", Prefix: "p/"}} {
+		got := storedState(&membershipCall{In: is, OldIn: &was, Old: &MembershipOutputs{}}).BackupsUnchecked
+		if want := !reflect.DeepEqual(is, was); got != want {
+			t.Errorf("for %+v, got %t", is, got)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubetier/pulumi-kubetier/internal/compat"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
@@ -126,32 +127,36 @@ func checkChange(ctx context.Context, call *preflightCall) error {
 	return errors.Join(checkVersion(ctx, call), checkRoom(ctx, call))
 }
 
-// checkRoom refuses a smaller quota or disk if the live database would not fit. A tier that is full already can still
-// have its machines replaced by others of the same size.
+// checkRoom refuses a smaller quota or disk if the live database would not fit.
 func checkRoom(ctx context.Context, call *preflightCall) error {
-	is, was := call.In, call.OldIn
-	lowered := func(now, before int) bool { return now > 0 && (now < before || before == 0) }
-	lessQuota, lessDisk := lowered(is.QuotaMib, was.QuotaMib), lowered(is.DiskGib, was.DiskGib)
-	// A restore replaces the database, and checks the size of the new one itself.
-	restoring := is.RestoreFrom != "" && is.RestoreFrom != was.RestoreFrom
-	if !lessQuota && !lessDisk || restoring || maps.Equal(is.Specs, was.Specs) || !call.Known(&call.In.Credentials, &call.In.Running) {
+	if !call.Known(&call.In.Credentials, &call.In.Running) {
 		return nil
 	}
 	live, err := livePreflight(call)
 	if err != nil {
-		return err
+		return nil // Apply reports credentials that cannot be read.
 	}
-	size := live.DatabaseSize(ctx)
-	// The state of 0.1.0 does not say whether the quota was lowered, so only one that is already exceeded counts.
-	lessQuota = lessQuota && (was.QuotaMib > 0 || size > int64(is.QuotaMib)<<20)
-	return plan.CheckRoom(size, only(lessQuota, is.QuotaMib), only(lessDisk, is.DiskGib))
+	return checkLessRoom(call.In, *call.OldIn, sync.OnceValue(func() int64 { return live.DatabaseSize(ctx) }))
 }
 
-func only(condition bool, n int) int {
-	if condition {
-		return n
+// checkLessRoom checks only what has been lowered, so a tier that is full already can still have its machines replaced.
+func checkLessRoom(is, was PreflightInputs, size func() int64) error {
+	// A restore replaces the database, and checks the size of the new one itself.
+	if maps.Equal(is.Specs, was.Specs) || is.RestoreFrom != "" && is.RestoreFrom != was.RestoreFrom {
+		return nil
 	}
-	return 0
+	var quotaMib, diskGib int
+	// The state of 0.1.0 does not say what has been lowered, so there only a quota that is already exceeded counts.
+	if is.QuotaMib < was.QuotaMib || was.QuotaMib == 0 && size() > int64(is.QuotaMib)<<20 {
+		quotaMib = is.QuotaMib
+	}
+	if is.DiskGib < was.DiskGib || was.DiskGib == 0 {
+		diskGib = is.DiskGib
+	}
+	if quotaMib == 0 && diskGib == 0 {
+		return nil
+	}
+	return plan.CheckRoom(size(), quotaMib, diskGib)
 }
 
 // checkMove refuses what the tier cannot do while a move manages its members.

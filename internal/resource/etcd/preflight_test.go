@@ -43,3 +43,27 @@ func TestPreflightRefusesWhatMembersCouldNotFollow(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyLessRoomIsRefused(t *testing.T) {
+	tier := func(spec string, quotaMib, diskGib int, restoreFrom string) PreflightInputs {
+		return PreflightInputs{Specs: map[string]string{"a": spec}, QuotaMib: quotaMib, DiskGib: diskGib, RestoreFrom: restoreFrom}
+	}
+	live, released := tier("old", 4096, 50, ""), tier("old", 0, 0, "")
+	for name, test := range map[string]struct {
+		was, is PreflightInputs
+		want    string
+	}{
+		"a roll of a tier that is nearly full": {live, tier("new", 4096, 50, ""), ""},
+		"a lower quota":                        {live, tier("new", 4090, 50, ""), "quotaMib: 4090"},
+		"a smaller disk":                       {live, tier("new", 4096, 16, ""), "disk.size: 16"},
+		"a smaller disk that is large enough":  {live, tier("new", 4096, 17, ""), ""},
+		"a restore into a lower quota":         {live, tier("new", 64, 50, "small.db"), ""},
+		"a roll from 0.1.0":                    {released, tier("new", 4096, 50, ""), ""},
+		"a lower quota from 0.1.0":             {released, tier("new", 2048, 50, ""), "quotaMib: 2048"},
+	} {
+		err := checkLessRoom(test.is, test.was, func() int64 { return 4000 << 20 })
+		if (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s: got %v, want %q", name, err, test.want)
+		}
+	}
+}

@@ -131,7 +131,7 @@ func (n nodeResource) worker(call *nodeCall) (workers.Worker, error) {
 	}
 	return workers.Worker{
 		InstanceID: in.InstanceID, PrivateIP: in.PrivateIP, Group: in.Group, Key: in.Key, Drain: workers.Drain(in.Drain),
-		Queue: n.queues.Of(in.Group), API: api, Console: call,
+		Queue: n.queues.Of(in.Group), Cluster: in.API.Server, API: api, Console: call,
 	}, nil
 }
 

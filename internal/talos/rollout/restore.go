@@ -2,11 +2,13 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 	talosapi "github.com/kubetier/pulumi-kubetier/internal/talos/api"
 	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/talos/rollout/recovery"
@@ -57,9 +59,14 @@ func (r *Rollout) recoverWorkers(ctx context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(r.spec.Workers)) {
 		workers.Machines = append(workers.Machines, recoveryplan.Machine{InstanceID: id, PrivateIP: r.spec.Workers[id], Worker: true})
 	}
-	if err := r.policy.Until(ctx, func() error { return workers.Try(ctx) }); err != nil {
+	err := r.policy.Until(ctx, func() error { return workers.Try(ctx) })
+	if stuck := workers.Stuck(); errors.Is(err, retry.ErrDeadline) && r.recoveryFailed && len(stuck) > 0 {
+		// Worker groups wait for the rollout, so an edit that repairs a broken group would otherwise never be applied.
+		r.console.Warn("going on after the restore without waiting any longer for %s. Reboot or replace those machines", strings.Join(stuck, ", or for "))
+	} else if err != nil {
 		return fmt.Errorf("the data is restored, but the workers have not all rejoined: %w. "+
-			"Repair or terminate a machine that is broken, and run `pulumi up --refresh`, which does not restore again", err)
+			"Repair or terminate a machine that is broken, and run `pulumi up --refresh`, which does not restore again, "+
+			"and which goes on without any that are still broken at its deadline", err)
 	}
 	r.warnOfOtherMachines(ctx, workers.API)
 	r.state.Recovering, r.state.RecoveredOn = false, r.spec.EtcdClusterID

@@ -128,6 +128,19 @@ func TestARecoveryThatFailsGoesOnInTheNextRollout(t *testing.T) {
 	})
 }
 
+func TestABrokenWorkerHoldsUpOnlyOneRollout(t *testing.T) {
+	config := linkedConfig(t)
+	withStack(t, func(s *stack) {
+		s.restoreOlderData(config)
+		err := s.upOnTier("a1 b2", config, "c2", func(spec *Spec) { spec.Restored, spec.Workers["frozen"] = true, "10.0.1.3" })
+		s.expectError(err, "the workers have not all rejoined")
+		err = s.upOnTier("a1 b2", config, "c2", func(spec *Spec) { spec.Workers["frozen"] = "10.0.1.3" })
+		if err != nil || s.state.Recovering || !strings.Contains(strings.Join(s.warnings, " "), "any longer for the Talos API of frozen") {
+			s.t.Errorf("got the error %v, the state %+v and the warnings %q", err, s.state, s.warnings)
+		}
+	})
+}
+
 func TestANewControlPlaneNoticesRestoredData(t *testing.T) {
 	config := linkedConfig(t)
 	withStack(t, func(s *stack) {

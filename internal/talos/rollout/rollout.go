@@ -37,6 +37,8 @@ type Rollout struct {
 	warned map[string]bool
 	// recoveries holds the recovery of each machine's Node after a restore, by instance ID.
 	recoveries map[string]*recovery.Recovery
+	// recoveryFailed says that an earlier run has already failed to recover from the same restore.
+	recoveryFailed bool
 }
 
 // New prepares a rollout. The State is the one that the last rollout left, or zero for a new cluster.
@@ -45,6 +47,7 @@ func New(spec Spec, state State, clients Clients, console Console) *Rollout {
 	if was, now := state.EtcdClusterID, spec.EtcdClusterID; was != now && was != "" && now != "" && spec.Move == "" {
 		state.ClusterUID = ""
 	}
+	recoveryFailed := state.Recovering && !spec.Restored
 	state.EtcdClusterID, state.Recovering = spec.EtcdClusterID, state.Recovering || spec.Restored
 	return &Rollout{
 		observer:   observer{spec: spec, clients: clients},
@@ -53,7 +56,7 @@ func New(spec Spec, state State, clients Clients, console Console) *Rollout {
 		state:      state,
 		machines:   newInventory(spec.Machines, state.Machines, spec.Running, state.Founded),
 		warned:     map[string]bool{},
-		recoveries: map[string]*recovery.Recovery{},
+		recoveries: map[string]*recovery.Recovery{}, recoveryFailed: recoveryFailed,
 	}
 }
 

@@ -44,16 +44,30 @@ type Recovery struct {
 	heartbeats map[string]time.Time
 	// settled holds the instances that needed no step at the last try. Their Talos API is not asked again.
 	settled map[string]bool
+	// steps holds those of the last try.
+	steps []plan.Step
+}
+
+// Stuck describes the machines that the last try could only wait for. It is empty if anything else was left to do.
+func (r *Recovery) Stuck() (reasons []string) {
+	for _, step := range r.steps {
+		if step.Action != plan.Wait || step.Machine.InstanceID == "" {
+			return nil
+		}
+		reasons = append(reasons, step.Reason)
+	}
+	return reasons
 }
 
 // Try observes once and takes the steps that are due. It returns nil if none was left, and otherwise a retry.NotYet.
 func (r *Recovery) Try(ctx context.Context) error {
+	r.steps = nil
 	v, nodes, err := r.observe(ctx)
 	if err != nil {
 		return retry.Waiting("the list of Nodes: %v", err)
 	}
 	steps := plan.Next(v)
-	r.settled = map[string]bool{}
+	r.steps, r.settled = steps, map[string]bool{}
 	for _, m := range v.Machines {
 		r.settled[m.InstanceID] = true
 	}

@@ -20,8 +20,11 @@ const listingDeadline = 5 * time.Second
 // update, and etcd may have been restored in between.
 type Listings struct {
 	mu      sync.Mutex
-	byGroup map[string]listing
+	byGroup map[groupID]listing
 }
+
+// groupID includes the cluster, because groups of two clusters in one program may have the same name.
+type groupID struct{ cluster, group string }
 
 type listing struct {
 	nodes func() kube.Nodes
@@ -32,12 +35,13 @@ type listing struct {
 func (l *Listings) of(ctx context.Context, w Worker) kube.Nodes {
 	l.mu.Lock()
 	if l.byGroup == nil {
-		l.byGroup = map[string]listing{}
+		l.byGroup = map[groupID]listing{}
 	}
-	current, found := l.byGroup[w.Group]
+	id := groupID{w.Cluster, w.Group}
+	current, found := l.byGroup[id]
 	if !found || current.seenBy[w.InstanceID] {
 		current = listing{nodes: sync.OnceValue(func() kube.Nodes { return w.listGroup(ctx) }), seenBy: map[string]bool{}}
-		l.byGroup[w.Group] = current
+		l.byGroup[id] = current
 	}
 	current.seenBy[w.InstanceID] = true
 	l.mu.Unlock()
@@ -57,13 +61,18 @@ func (w Worker) listGroup(ctx context.Context) (nodes kube.Nodes) {
 }
 
 // Drifted reports whether the worker's Node lacks what Register gave it, or has a label that Register has since removed.
-// A restore of etcd does that, and so does a Node that has registered again. A machine that is down has not drifted,
+// A restore of etcd does that, and so does a Node that has registered again. A Node that cannot take pods has not drifted,
 // because Register would wait for it.
 func (w Worker) Drifted(ctx context.Context, listings *Listings, labels map[string]string) bool {
 	node := listings.of(ctx, w).At(w.PrivateIP)
-	if node == nil || node.Labels[talosconfig.NodeLabel] != w.Key {
+	if node == nil || node.Labels[talosconfig.NodeLabel] != w.Key || !w.differs(node, labels) {
 		return false
 	}
+	needsReady, err := hasCNI(ctx, w.API)
+	return err == nil && checkTakesPods(node, needsReady) == nil
+}
+
+func (w Worker) differs(node *kube.Node, labels map[string]string) bool {
 	for key, wanted := range (Registration{Labels: labels}).labelChanges(node) {
 		if value, has := node.Labels[key]; has != (wanted != nil) || has && value != *wanted {
 			return true

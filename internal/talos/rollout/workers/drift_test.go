@@ -36,6 +36,7 @@ func TestAWorkerHasDriftedIfItsNodeIsNotAsRegistered(t *testing.T) {
 		"a removed label is back":   {restoredNode(t, "n", "True", "kubetier", role+earlier), true},
 		"a label of the user's":     {restoredNode(t, "n", "True", "kubectl-label", role+earlier), false},
 		"the machine is down":       {restoredNode(t, "", "Unknown", "kubetier", ""), false},
+		"the Node is not Ready":     {restoredNode(t, "n", "False", "kubetier", ""), false},
 		"another key's machine":     {restoredNode(t, "other", "True", "kubetier", `, "kubetier/node": "b"`), false},
 	} {
 		c := newCluster(t)
@@ -53,6 +54,20 @@ func TestAnUpdateDoesNotUseTheListOfItsRefresh(t *testing.T) {
 		c.worker("first").Drifted(t.Context(), listings, nil)
 		if got := c.worker("n").Drifted(t.Context(), listings, nil); got != (claimedFor == "") {
 			t.Errorf("for a Node that is claimed for %q, got %t", claimedFor, got)
+		}
+	}
+}
+
+func TestGroupsOfTwoClustersShareNoList(t *testing.T) {
+	listings := &Listings{}
+	for _, name := range []string{"first", "n"} {
+		c := newCluster(t)
+		w := c.worker(name)
+		if w.Cluster = name; name == "n" {
+			c.nodes["n"] = restoredNode(t, "", "True", "kubetier", "")
+		}
+		if got := w.Drifted(t.Context(), listings, nil); got != (name == "n") {
+			t.Errorf("in the cluster %s, got %t", name, got)
 		}
 	}
 }

@@ -30,6 +30,8 @@ type Console interface {
 type Worker struct {
 	InstanceID, PrivateIP string
 	Group, Key            string
+	// Cluster is the URL of the API server.
+	Cluster string
 	// Drain holds the settings that were stored with the worker. The Queue may have newer ones.
 	Drain Drain
 
