@@ -67,6 +67,8 @@ func restoreFromAFullDisk(tier *etcdtier.Tier) {
 		return errors.Join(errors.New("it has not"), err)
 	})
 	l.Terminate(b.ID)
+	// Between two crashes, a would win an election and pass its log on.
+	l.Partition([]string{a.ID}, []string{c.ID})
 	l.PowerOn(c.ID)
 
 	config := tier.Config.Set("etcd.restoreFrom", "survivor")
@@ -76,6 +78,7 @@ func restoreFromAFullDisk(tier *etcdtier.Tier) {
 	}
 	// With room on its disk, a would form a quorum with c again, and need no restore.
 	l.Terminate(c.ID)
+	l.Heal()
 	tier.Shell(a, "mount -o remount,size=2g /var/lib")
 	tier.Restore(config)
 	expectKeys(tier, "first/", batch)

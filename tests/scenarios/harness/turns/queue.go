@@ -3,7 +3,7 @@ package turns
 import "slices"
 
 // Each list has its longer scenarios first. Go would start them in any order, and a long one that began last would leave
-// the processors idle. A scenario that is in neither list is light, and starts last.
+// the processors idle. A scenario that is in no list is light, and starts last.
 var (
 	// heavy scenarios run several API servers, which get too little processor time if such scenarios take every turn.
 	heavy = []string{
@@ -12,9 +12,12 @@ var (
 	}
 	light = []string{
 		"TestFirstUpsThatFail", "TestEtcdGrowsShrinksAndUpgrades", "TestEtcdSurvivesInterruptedChanges", "TestUpgradeOfATier", "TestEtcdRestores",
-		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdSaysWhatIsWrong", "TestEtcdUpdatesItsAgents", "TestEtcdBehindALoadBalancer",
-		"TestEtcdBackupsAndUpkeep", "TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers",
-		"TestUpgradeOfAStackedCluster", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdRestoresPastSetbacks", "TestEtcdBacksUpToAUsersBucket",
+		"TestEtcdHeals", "TestTypeScriptExample", "TestPythonExample", "TestLiveWorkers", "TestUpgradeOfAStackedCluster",
+	}
+	// idle scenarios run no Talos machine, and spend most of their time in waits.
+	idle = []string{
+		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdBackupsAndUpkeep", "TestEtcdSaysWhatIsWrong", "TestEtcdBehindALoadBalancer",
+		"TestEtcdRestoresPastSetbacks", "TestEtcdUpdatesItsAgents", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdBacksUpToAUsersBucket",
 	}
 )
 
@@ -26,8 +29,10 @@ type scenario struct {
 
 func (s scenario) isHeavy() bool { return slices.Contains(heavy, s.Name) }
 
+func (s scenario) isIdle() bool { return slices.Contains(idle, s.Name) }
+
 func (s scenario) rank() int {
-	return slices.Index(slices.Concat(heavy, light, []string{s.Name}), s.Name)
+	return slices.Index(slices.Concat(heavy, light, idle, []string{s.Name}), s.Name)
 }
 
 // queue holds the scenarios of one `go test`.
@@ -57,12 +62,23 @@ func (q *queue) removeIf(gone func(scenario) bool) {
 func (q *queue) isRunning(s scenario) bool { return slices.Contains(q.Running, s) }
 
 // admit starts as many scenarios as there is room for. While light ones wait, heavy ones get half of the turns, rounded up.
+// One idle scenario runs beside the others and takes no turn, unless scenarios are meant to run alone.
 func (q *queue) admit(atOnce int) {
-	for len(q.Running) < atOnce && len(q.Waiting) > 0 {
+	if i := slices.IndexFunc(q.Waiting, scenario.isIdle); i >= 0 && atOnce > 1 && !slices.ContainsFunc(q.Running, scenario.isIdle) {
+		q.start(i)
+	}
+	room := atOnce
+	if atOnce > 1 && slices.ContainsFunc(q.Running, scenario.isIdle) {
+		room++
+	}
+	for len(q.Running) < room && len(q.Waiting) > 0 {
 		runningHeavy := slices.DeleteFunc(slices.Clone(q.Running), func(s scenario) bool { return !s.isHeavy() })
 		wantHeavy := 2*len(runningHeavy) < atOnce
-		next := max(0, slices.IndexFunc(q.Waiting, func(s scenario) bool { return s.isHeavy() == wantHeavy }))
-		q.Running = append(q.Running, q.Waiting[next])
-		q.Waiting = slices.Delete(q.Waiting, next, next+1)
+		q.start(max(0, slices.IndexFunc(q.Waiting, func(s scenario) bool { return s.isHeavy() == wantHeavy })))
 	}
+}
+
+func (q *queue) start(waiting int) {
+	q.Running = append(q.Running, q.Waiting[waiting])
+	q.Waiting = slices.Delete(q.Waiting, waiting, waiting+1)
 }

@@ -33,6 +33,18 @@ func TestLongestStartFirstAndHalfAreHeavy(t *testing.T) {
 	wantRunning(t, &q, heavy[0], heavy[1], "TestUnlisted", heavy[2])
 }
 
+func TestOneIdleScenarioTakesNoTurn(t *testing.T) {
+	var q queue
+	for _, name := range []string{idle[1], idle[0], light[1], light[0], heavy[0]} {
+		q.add(scenario{Name: name})
+	}
+	q.admit(2)
+	wantRunning(t, &q, idle[0], heavy[0], light[0])
+	q.remove(scenario{Name: idle[0]})
+	q.admit(2)
+	wantRunning(t, &q, heavy[0], light[0], idle[1])
+}
+
 func TestAProcessThatHasEndedLosesItsTurn(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	ended := exec.Command("true")
