@@ -45,7 +45,7 @@ func RunOutside(t *testing.T, body func(t *testing.T, l *labtest.Lab)) {
 			"GOPROXY":           "file://" + filepath.Join(modules, "cache", "download"),
 			"GOSUMDB":           "off",
 			// Pulumi links a Go program each time that it runs one, which is quicker without symbols.
-			"GOFLAGS":                       "-ldflags=-s",
+			"GOFLAGS":                       os.Getenv("GOFLAGS") + " -ldflags=-s",
 			"PIP_NO_INDEX":                  "1",
 			"PIP_FIND_LINKS":                filepath.Join(languages, "wheels"),
 			"PIP_DISABLE_PIP_VERSION_CHECK": "1",
