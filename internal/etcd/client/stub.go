@@ -44,7 +44,8 @@ func (d *Dialer) InstallAgent(ctx context.Context, host string, programs Program
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if err := d.deliver(conn, programs); err != nil {
-		return fmt.Errorf("sending the agent to %s: %w", host, err)
+		// Once ctx has ended, err says only that the connection is closed.
+		return fmt.Errorf("sending the agent to %s: %w", host, cmp.Or(ctx.Err(), err))
 	}
 	return nil
 }

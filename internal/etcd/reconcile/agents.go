@@ -16,10 +16,14 @@ import (
 // rollbackTimeout outlasts the time after which a machine gives up on a build that hangs, and starts the old one.
 const rollbackTimeout = 2 * time.Minute
 
+// sendTimeout limits the sending of an agent. What was sent is lost if it is cut off, so under a very short deadline no
+// number of runs would get past this step.
+func (r *reconciler) sendTimeout() time.Duration { return max(r.spec.Deadline, 2*time.Minute) }
+
 // installAgents sends the agent to the wanted machines that have just booted. If there are any, it returns a
 // retry.NotYet, because the observation is out of date by then.
 func (r *reconciler) installAgents(ctx context.Context, o *observation) error {
-	ctx, cancel := context.WithTimeout(ctx, r.spec.Deadline)
+	ctx, cancel := context.WithTimeout(ctx, r.sendTimeout())
 	defer cancel()
 	var names []string
 	errs := make([]error, len(o.probes))
@@ -88,7 +92,7 @@ func fetchSettings(ctx context.Context, o *observation) {
 
 func (r *reconciler) updateAgent(ctx context.Context, p *probe, program client.Program) error {
 	r.reporter.Status("updating the agent on " + p.name)
-	sending, cancel := context.WithTimeout(ctx, r.spec.Deadline)
+	sending, cancel := context.WithTimeout(ctx, r.sendTimeout())
 	defer cancel()
 	if err := p.agent.Update(sending, program.Build, bytes.NewReader(program.Data)); err != nil {
 		return err

@@ -1,9 +1,35 @@
 package reconcile
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 )
+
+// slowLink takes half a minute to send an agent.
+type slowLink struct{ Dialer }
+
+func (l slowLink) InstallAgent(ctx context.Context, address string, programs client.Programs) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(30 * time.Second):
+		return l.Dialer.InstallAgent(ctx, address, programs)
+	}
+}
+
+func TestAShortDeadlineDoesNotCutOffTheSendingOfAnAgent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFake(t)
+		tier := f.world.tier("a1")
+		tier.Dialer, tier.Spec.Deadline = slowLink{tier.Dialer}, 10*time.Second
+		state := f.apply(tier, State{}, "gave up after 10s waiting for machines to boot")
+		f.apply(tier, state, "")
+	})
+}
 
 func TestAgentsAreUpdatedOneAtATime(t *testing.T) {
 	onThreeMembers(t, func(t *testing.T, f *fake, state State) {

@@ -41,7 +41,7 @@ func TestEtcdRestores(t *testing.T) {
 		for _, m := range tier.Machines(harness.Etcd) {
 			l.Terminate(m.ID)
 		}
-		tier.ExpectRefusal(tier.Config.Set("etcd.deadline", "10s"), []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
+		tier.ExpectRefusal(tier.Config, []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
 		tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest"))
 
 		if now := tier.Revision(); now <= seen {
