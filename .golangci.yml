@@ -56,6 +56,7 @@ linters:
             - strings$
             - time$
             - github.com/kubetier/pulumi-kubetier/internal/compat$
+            - github.com/kubetier/pulumi-kubetier/internal/etcd/catalog$
             - github.com/kubetier/pulumi-kubetier/internal/etcd/quorum$
             - github.com/kubetier/pulumi-kubetier/internal/talos/config$
 formatters:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // Snapshot implements agentapi.Orders.
@@ -18,6 +19,15 @@ func (a *agent) Snapshot(ctx context.Context, reason agentapi.Reason) (agentapi.
 func (a *agent) ListSnapshots(ctx context.Context, folder agentapi.Folder) ([]agentapi.Snapshot, error) {
 	listing, err := backup.Open(a.aws, folder).List(ctx)
 	return listing.Snapshots, err
+}
+
+// ListRanges implements agentapi.Orders.
+func (a *agent) ListRanges(ctx context.Context, folder agentapi.Folder) (catalog.Ranges, error) {
+	content, err := backup.Open(a.aws, folder).Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return content.Ranges(), nil
 }
 
 // saveSnapshot writes a snapshot of the running member to a file, verifies it, and returns its revision.

@@ -8,6 +8,8 @@ package agentapi
 import (
 	"context"
 	"io"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // Protocol is the version that this package speaks. Version 1 is that of the Python agent of 0.1.0.
@@ -50,6 +52,8 @@ type Orders interface {
 	Snapshot(ctx context.Context, reason Reason) (Snapshot, error)
 	// ListSnapshots returns the snapshots in a folder, oldest first.
 	ListSnapshots(ctx context.Context, folder Folder) ([]Snapshot, error)
+	// ListRanges returns the spans of revisions and of time that a folder's deltas cover.
+	ListRanges(ctx context.Context, folder Folder) (catalog.Ranges, error)
 	// ReadLog reads the member's log from disk and verifies its checksums, whether or not etcd runs. It writes nothing.
 	ReadLog(ctx context.Context) (Log, error)
 	// SaveLog stores all that the member's log holds as a BeforeRestore snapshot, and reads it back. It needs no quorum,
@@ -100,6 +104,11 @@ type Status struct {
 	ClusterID uint64 `json:"clusterId,string"`
 	// Misdated names the Misdated snapshots that the leader last saw in the tier's folder.
 	Misdated []string `json:"misdated"`
+	// RestoresPoints says that the agent knows ListRanges and Stage.Point. Earlier builds of version 2 do not.
+	RestoresPoints bool `json:"restoresPoints"`
+	// Stream is nil unless the member votes and the tier stores deltas. Drill is nil unless the tier has drills.
+	Stream *Stream `json:"stream,omitempty"`
+	Drill  *Drill  `json:"drill,omitempty"`
 }
 
 // State is the condition of a machine's etcd.

@@ -1,6 +1,10 @@
 package agentapi
 
-import "time"
+import (
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+)
 
 // Folder is a prefix in an S3 bucket, which may be in any region.
 type Folder struct {
@@ -19,7 +23,9 @@ const (
 	// BeforeChange comes before a healthy member is removed, as in an upgrade.
 	BeforeChange Reason = "before-change"
 	// BeforeRestore holds the data that a restore discards.
-	BeforeRestore Reason = "before-restore"
+	BeforeRestore Reason = catalog.BeforeRestore
+	// Repair gives the deltas a new start, after a gap or a failed drill.
+	Repair Reason = "repair"
 )
 
 // Snapshot is a snapshot in a bucket.
@@ -54,9 +60,11 @@ type Stage struct {
 	// ID identifies the restore, and Token becomes the new cluster's token.
 	ID    string `json:"id"`
 	Token string `json:"token"`
-	// Folder and Name say which snapshot to restore. With no Name, the source is all that the member's log holds.
-	Folder Folder `json:"folder"`
-	Name   string `json:"name"`
+	// Name is that of a snapshot in Folder, and Point has been located in Folder's ranges. With neither, the source is
+	// all that the member's log holds. Only an agent whose status has RestoresPoints may be given a Point.
+	Folder Folder         `json:"folder"`
+	Name   string         `json:"name"`
+	Point  *catalog.Point `json:"point,omitempty"`
 	// Above is the highest revision that a client is known to have seen. The new cluster starts well above it.
 	Above int64 `json:"above"`
 }
@@ -67,4 +75,31 @@ type Staged struct {
 	Revision int64 `json:"revision"`
 	// Size is that of the database file, in bytes.
 	Size int64 `json:"size"`
+	// Warnings are sentences for the user, such as that a corrupt delta was passed over for another with the same revisions.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Stream is the state of the continuous backup, as one member sees it.
+type Stream struct {
+	// Recording says that this member is the one that stores deltas.
+	Recording bool `json:"recording"`
+	// Lag is the age, in seconds, of the oldest write that the member does not know to be in the bucket.
+	Lag float64 `json:"lag"`
+	// Behind says that Lag is well above the interval that the user has set.
+	Behind bool `json:"behind"`
+	// Error says why the member cannot record, store or list deltas, if it cannot.
+	Error string `json:"error"`
+}
+
+// Drill is the outcome of the tier's last drill.
+type Drill struct {
+	// Time is when the drill ended, and Machine is where it ran. Both are zero if none has ended yet.
+	Time    time.Time `json:"time"`
+	Machine string    `json:"machine"`
+	// Revision is the one that was rebuilt.
+	Revision int64 `json:"revision"`
+	// Error says why the drill failed, or that drills are overdue.
+	Error string `json:"error"`
+	// Damaged names the deltas in the folder that this drill or an earlier one found to be corrupt.
+	Damaged []string `json:"damaged"`
 }

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // Connection is the way to one agent.
@@ -101,6 +103,10 @@ func (c client) Snapshot(ctx context.Context, reason Reason) (Snapshot, error) {
 
 func (c client) ListSnapshots(ctx context.Context, folder Folder) ([]Snapshot, error) {
 	return ask[[]Snapshot](ctx, c, "list-snapshots", folder)
+}
+
+func (c client) ListRanges(ctx context.Context, folder Folder) (catalog.Ranges, error) {
+	return ask[catalog.Ranges](ctx, c, "list-ranges", folder)
 }
 
 func (c client) ReadLog(ctx context.Context) (Log, error) { return ask[Log](ctx, c, "read-log", nil) }

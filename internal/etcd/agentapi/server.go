@@ -70,6 +70,7 @@ func routes(a Orders) map[string]route {
 		"reset":          taking(a.Reset),
 		"snapshot":       answering(a.Snapshot),
 		"list-snapshots": answering(a.ListSnapshots),
+		"list-ranges":    answering(a.ListRanges),
 		"read-log":       func(r *http.Request) (any, error) { return a.ReadLog(r.Context()) },
 		"save-log":       func(r *http.Request) (any, error) { return a.SaveLog(r.Context()) },
 		"stage":          answering(a.Stage),

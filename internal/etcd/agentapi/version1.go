@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // ErrVersion1 is the error of an order that version 1 of the protocol lacks.
@@ -82,8 +84,9 @@ func (v version1) Restore(ctx context.Context, id string) error {
 func (version1) Stop(context.Context) error                { return ErrVersion1 }
 func (version1) SaveLog(context.Context) (Snapshot, error) { return Snapshot{}, ErrVersion1 }
 
-func (version1) ListSnapshots(context.Context, Folder) ([]Snapshot, error) { return nil, ErrVersion1 }
-func (version1) Update(context.Context, string, io.Reader) error           { return ErrVersion1 }
+func (version1) ListSnapshots(context.Context, Folder) ([]Snapshot, error)  { return nil, ErrVersion1 }
+func (version1) ListRanges(context.Context, Folder) (catalog.Ranges, error) { return nil, ErrVersion1 }
+func (version1) Update(context.Context, string, io.Reader) error            { return ErrVersion1 }
 
 func (version1) ProbeBalancer(context.Context, string) (map[string][]uint64, error) {
 	return nil, ErrVersion1

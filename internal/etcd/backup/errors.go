@@ -78,3 +78,9 @@ func nameTaken(err error) bool {
 	refusal, ok := errors.AsType[smithy.APIError](err)
 	return ok && (refusal.ErrorCode() == "PreconditionFailed" || refusal.ErrorCode() == "ConditionalRequestConflict")
 }
+
+// exists says whether an upload failed because an object has the same key.
+func exists(err error) bool {
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	return ok && refusal.ErrorCode() == "PreconditionFailed"
+}

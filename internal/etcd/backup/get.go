@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
@@ -32,7 +33,11 @@ func (s *Store) Get(ctx context.Context, name, path string) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, transferTimeout(size))
+	return s.download(ctx, name, path, transferTimeout(size))
+}
+
+func (s *Store) download(ctx context.Context, name, path string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	out, err := s.client.Load().GetObject(ctx, &s3.GetObjectInput{Bucket: &s.folder.Bucket, Key: s.key(name)})
 	if err != nil {

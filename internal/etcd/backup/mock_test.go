@@ -150,7 +150,7 @@ func (m *mockS3) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		found = bucket == m.bucket
 	}
 	operation := operationOf(r, key)
-	signedAt, _ := time.Parse(stamp, r.Header.Get("X-Amz-Date"))
+	signedAt, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date"))
 	switch {
 	case !found:
 		fail(w, http.StatusNotFound, "NoSuchBucket")

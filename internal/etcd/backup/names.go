@@ -2,47 +2,35 @@ package backup
 
 import (
 	"cmp"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
-const (
-	stamp = "20060102T150405Z"
-	// maxSkew is how far a client's clock may be from S3's before S3 refuses its requests. The agents of 0.1.0 name
-	// snapshots by their own clock, so their names can be this far ahead, and no further.
-	maxSkew = 15 * time.Minute
-)
-
-var nameForm = regexp.MustCompile(`^(\d{8}T\d{6}Z)-r(\d+)-([a-z-]+)\.db$`)
+// maxSkew is how far a client's clock may be from S3's before S3 refuses its requests. The agents of 0.1.0 name
+// snapshots by their own clock, so their names can be this far ahead, and no further.
+const maxSkew = 15 * time.Minute
 
 func snapshotName(at time.Time, revision int64, reason agentapi.Reason) string {
-	return fmt.Sprintf("%s-r%d-%s.db", at.UTC().Format(stamp), revision, reason)
+	return catalog.SnapshotName{Time: at, Revision: revision, Reason: string(reason)}.String()
 }
 
 // describe returns the snapshot that S3 stored under a name at a given time. It returns false if the name is not a snapshot's.
 func describe(name string, stored time.Time) (agentapi.Snapshot, bool) {
-	parts := nameForm.FindStringSubmatch(name)
-	if parts == nil {
-		return agentapi.Snapshot{}, false
-	}
-	named, badTime := time.Parse(stamp, parts[1])
-	revision, badRevision := strconv.ParseInt(parts[2], 10, 64)
-	if badTime != nil || badRevision != nil {
+	named, ok := catalog.ParseSnapshot(name)
+	if !ok {
 		return agentapi.Snapshot{}, false
 	}
 	// Names and HTTP dates have whole seconds, so a finer time from a listing would order snapshots by chance.
 	stored = stored.UTC().Truncate(time.Second)
 	snapshot := agentapi.Snapshot{
-		Name: name, Reason: agentapi.Reason(parts[3]), Revision: revision,
-		Taken: stored, Misdated: named.After(stored.Add(maxSkew)),
+		Name: name, Reason: agentapi.Reason(named.Reason), Revision: named.Revision,
+		Taken: stored, Misdated: named.Time.After(stored.Add(maxSkew)),
 	}
-	if named.Before(stored) {
-		snapshot.Taken = named
+	if named.Time.Before(stored) {
+		snapshot.Taken = named.Time
 	}
 	return snapshot, true
 }

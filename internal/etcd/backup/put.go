@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 const (
@@ -30,7 +31,7 @@ var errDiffers = errors.New("it differs from the snapshot that was sent")
 
 // Put verifies the snapshot in a file, stores it under a new name, and reads it back.
 func (s *Store) Put(ctx context.Context, path string, revision int64, reason agentapi.Reason) (agentapi.Snapshot, error) {
-	if !nameForm.MatchString(snapshotName(time.Time{}, revision, reason)) {
+	if _, ok := catalog.ParseSnapshot(snapshotName(time.Time{}, revision, reason)); !ok {
 		return agentapi.Snapshot{}, fmt.Errorf("a snapshot cannot be named after the revision %d and the reason %q", revision, reason)
 	}
 	if err := VerifyChecksum(path); err != nil {

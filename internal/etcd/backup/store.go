@@ -84,17 +84,23 @@ type page struct {
 }
 
 // objects returns every object in the folder, without those in its subfolders, and the time on S3's clock.
-func (s *Store) objects(ctx context.Context) ([]object, time.Time, error) {
-	var all []object
-	var token *string
+func (s *Store) objects(ctx context.Context) (all []object, now time.Time, err error) {
+	now, err = s.walk(ctx, s3.ListObjectsV2Input{Prefix: s.key(""), Delimiter: aws.String("/")}, func(o object) { all = append(all, o) })
+	return all, now, err
+}
+
+// walk visits the objects of a listing, of which it holds one page at a time. It returns the time on S3's clock.
+func (s *Store) walk(ctx context.Context, in s3.ListObjectsV2Input, visit func(object)) (time.Time, error) {
 	for {
-		page, err := s.page(ctx, &s3.ListObjectsV2Input{Prefix: s.key(""), Delimiter: aws.String("/"), ContinuationToken: token})
+		page, err := s.page(ctx, &in)
 		if err != nil {
-			return nil, time.Time{}, err
+			return time.Time{}, err
 		}
-		all = append(all, page.objects...)
-		if token = page.next; token == nil {
-			return all, page.now, nil
+		for _, object := range page.objects {
+			visit(object)
+		}
+		if in.ContinuationToken = page.next; page.next == nil {
+			return page.now, nil
 		}
 	}
 }

@@ -14,12 +14,22 @@ type Settings struct {
 
 // Backups says where snapshots go, how often, and how many stay.
 type Backups struct {
-	Bucket  string `json:"bucket"`
-	Prefix  string `json:"prefix"`
-	Seconds int    `json:"seconds"`
-	Recent  int    `json:"recent"`
-	Hourly  int    `json:"hourly"`
-	Daily   int    `json:"daily"`
+	Bucket string `json:"bucket"`
+	Prefix string `json:"prefix"`
+	// Seconds is the time between snapshots. The agent of 0.1.0 stores no deltas, and reads none of the fields after Daily.
+	Seconds int `json:"seconds"`
+	Recent  int `json:"recent"`
+	Hourly  int `json:"hourly"`
+	Daily   int `json:"daily"`
+	// DeltaMillis is the time within which each write must be in the bucket. It is 0 if the tier stores no deltas.
+	DeltaMillis int `json:"deltaMillis,omitempty"`
+	// SecondsWithDeltas takes the place of Seconds for an agent that stores deltas, which then skips the snapshots of an
+	// idle tier. It is 0 if the user has chosen the interval.
+	SecondsWithDeltas int `json:"secondsWithDeltas,omitempty"`
+	// WindowSeconds is how far back every second can be restored.
+	WindowSeconds int `json:"windowSeconds,omitempty"`
+	// DrillSeconds is the time between drills, or 0 if there are none.
+	DrillSeconds int `json:"drillSeconds,omitempty"`
 }
 
 // Certificates is the parameter of one node.
