@@ -196,7 +196,7 @@ types:
         description: URL of the archive, in which {version} and {arch} are filled in. The default is the official release.
     type: object
   kubetier:index:EtcdBackups:
-    description: EtcdBackups says how snapshots are taken and kept.
+    description: EtcdBackups says how snapshots and deltas are stored, kept and tested.
     properties:
       bucket:
         type: string
@@ -205,14 +205,29 @@ types:
         type: boolean
         plain: true
         description: Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
+      deltaInterval:
+        type: string
+        description: Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+        default: 5s
+      disableDeltas:
+        type: boolean
+        plain: true
+        description: Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+      disableDrills:
+        type: boolean
+        plain: true
+        description: Turns drills off.
       disabled:
         type: boolean
         plain: true
-        description: Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+        description: Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+      drillInterval:
+        type: string
+        description: Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+        default: 24h
       interval:
         type: string
-        description: Time between snapshots.
-        default: 5m
+        description: Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
       keepDaily:
         type: integer
         description: For how many days to keep each day's last snapshot.
@@ -235,6 +250,10 @@ types:
       restoreKmsKeyArn:
         type: string
         description: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+      restoreWindow:
+        type: string
+        description: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+        default: 24h
       undeleteDays:
         type: integer
         description: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
@@ -1036,14 +1055,14 @@ resources:
         description: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
       alarms:
         $ref: '#/types/kubetier:index:EtcdAlarms'
-        description: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        description: Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
       archive:
         $ref: '#/types/kubetier:index:EtcdArchive'
         description: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
       backups:
         $ref: '#/types/kubetier:index:EtcdBackups'
         plain: true
-        description: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        description: Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
       certificateDays:
         type: integer
         description: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
@@ -1112,7 +1131,7 @@ resources:
         default: 2048
       restoreFrom:
         type: string
-        description: 'Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot''s name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.'
+        description: 'Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot''s name, or `survivor` for the disk of a surviving member. To restore from another tier''s backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.'
       retrySpread:
         type: string
         description: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.

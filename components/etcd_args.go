@@ -50,11 +50,14 @@ type EtcdTierArgs struct {
 	ClientCidrs pulumi.StringArrayInput `pulumi:"clientCidrs,optional"`
 	// ID of a security group that may read the members' metrics, on port 2381.
 	MonitoringSecurityGroupID pulumi.StringInput `pulumi:"monitoringSecurityGroupId,optional"`
-	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+	// Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every
+	// write. It also tests them with a drill each day.
 	Backups *EtcdBackups `pulumi:"backups,optional"`
 	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the
-	// bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or
-	// `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+	// bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as
+	// `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore
+	// from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each
+	// value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringInput `pulumi:"restoreFrom,optional"`
 	// Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`,
 	// it moves back to them. Either move replaces the control-plane machines.
@@ -62,8 +65,8 @@ type EtcdTierArgs struct {
 	// The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the
 	// main tier's client CA.
 	ClientCa *CertificateAuthority `pulumi:"clientCa,optional"`
-	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no
-	// alarms.
+	// Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen
+	// behind and a failed drill. By default there are no alarms.
 	Alarms *EtcdAlarms `pulumi:"alarms,optional"`
 	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays pulumi.IntInput `pulumi:"certificateDays,optional" default:"1825"`
@@ -105,10 +108,10 @@ type EtcdArchive struct {
 	Sha256 pulumi.StringMapInput `pulumi:"sha256,optional"`
 }
 
-// EtcdBackups says how snapshots are taken and kept.
+// EtcdBackups says how snapshots and deltas are stored, kept and tested.
 type EtcdBackups struct {
-	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted
-	// only if deleteOnDestroy was set in the previous `pulumi up`.
+	// Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its
+	// backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled bool `pulumi:"disabled,optional"`
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringInput `pulumi:"bucket,optional"`
@@ -122,8 +125,21 @@ type EtcdBackups struct {
 	ProceedOnFailure pulumi.BoolInput `pulumi:"proceedOnFailure,optional" default:"false"`
 	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy bool `pulumi:"deleteOnDestroy,optional"`
-	// Time between snapshots.
-	Interval pulumi.StringInput `pulumi:"interval,optional" default:"5m"`
+	// Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m
+	// with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
+	Interval pulumi.StringInput `pulumi:"interval,optional"`
+	// Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+	DisableDeltas bool `pulumi:"disableDeltas,optional"`
+	// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+	DeltaInterval pulumi.StringInput `pulumi:"deltaInterval,optional" default:"5s"`
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times
+	// deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	RestoreWindow pulumi.StringInput `pulumi:"restoreWindow,optional" default:"24h"`
+	// Turns drills off.
+	DisableDrills bool `pulumi:"disableDrills,optional"`
+	// Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the
+	// live cluster's.
+	DrillInterval pulumi.StringInput `pulumi:"drillInterval,optional" default:"24h"`
 	// How many of the newest snapshots to keep.
 	KeepRecent pulumi.IntInput `pulumi:"keepRecent,optional" default:"12"`
 	// For how many hours to keep each hour's last snapshot.
@@ -184,14 +200,20 @@ func (n EtcdNode) spec(r *inputs.Reader, prefix string) etcd.NodeSpec {
 
 func (args *EtcdBackups) spec(r *inputs.Reader) etcd.BackupSpec {
 	args = inputs.OrDefaults(r, args)
+	deltas := !args.Disabled && !args.DisableDeltas
 	return etcd.BackupSpec{
 		Enabled:          !args.Disabled,
+		Deltas:           deltas,
+		Drills:           deltas && !args.DisableDrills,
 		DeleteOnDestroy:  args.DeleteOnDestroy,
 		ProceedOnFailure: r.Bool("backups.proceedOnFailure", args.ProceedOnFailure),
 		Bucket:           r.String("backups.bucket", args.Bucket),
 		KMSKey:           r.String("backups.kmsKeyArn", args.KmsKeyArn),
 		RestoreKMSKey:    r.String("backups.restoreKmsKeyArn", args.RestoreKmsKeyArn),
 		Interval:         r.String("backups.interval", args.Interval),
+		DeltaInterval:    r.String("backups.deltaInterval", args.DeltaInterval),
+		RestoreWindow:    r.String("backups.restoreWindow", args.RestoreWindow),
+		DrillInterval:    r.String("backups.drillInterval", args.DrillInterval),
 		KeepRecent:       r.Int("backups.keepRecent", args.KeepRecent),
 		KeepHourly:       r.Int("backups.keepHourly", args.KeepHourly),
 		KeepDaily:        r.Int("backups.keepDaily", args.KeepDaily),

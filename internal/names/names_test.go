@@ -14,6 +14,9 @@ func TestWhatPeopleTypeIsCleaned(t *testing.T) {
 		{Version, " V1.34.3", "1.34.3"}, {Version, "1.34", ""}, {Version, "1.034.3", ""},
 		{Domain, "Example.COM.", "example.com"}, {Domain, "a..b", ""},
 		{Duration, "1m 30s", "1m30s"}, {Duration, "30", ""}, {Duration, "-1s", ""},
+		{Duration, "7d", "168h0m0s"}, {Duration, "1d 12h", "36h0m0s"}, {Duration, "1.5d", "36h0m0s"}, {Duration, "0d30m", "30m0s"},
+		{Duration, "0d", ""}, {Duration, "d", ""}, {Duration, "1d12", ""}, {Duration, "1d-1h", ""}, {Duration, "-1d", ""}, {Duration, "1d1d", ""},
+		{Duration, "99999d", "2399976h0m0s"}, {Duration, "300000d", ""}, {Duration, "99999d999999h", ""},
 		{Zone, "US-gov-west-1a", "us-gov-west-1a"}, {Zone, "eu-west-1", ""},
 		{InstanceType, "m7i-flex.2xlarge", "m7i-flex.2xlarge"}, {InstanceType, "m7i.big", ""},
 		{Label, "0", "0"}, {Label, "a-", ""}, {Label, strings.Repeat("a", 33), ""},
@@ -52,7 +55,7 @@ func FuzzShort(f *testing.F) {
 
 // A normal form is its own normal form, and stray spaces change nothing.
 func FuzzChecks(f *testing.F) {
-	for seed := range strings.FieldsSeq("203.0.113.7 10.0.0.0/16 V1.34.3 Example.COM. 1m30s eu-west-1a m7i-flex.large ami-0123abcd ::ffff:1.2.3.4") {
+	for seed := range strings.FieldsSeq("203.0.113.7 10.0.0.0/16 V1.34.3 Example.COM. 1m30s 1d12h eu-west-1a m7i-flex.large ami-0123abcd ::ffff:1.2.3.4") {
 		f.Add(seed)
 	}
 	checks := []func(string) (string, error){CIDR, Routable, Version, Domain, Duration, Zone, InstanceType, ID("ami")}

@@ -57,11 +57,31 @@ func Version(text string) (string, error) {
 	return text, nil
 }
 
-// Duration checks a length of time, such as 90s or 10m.
-func Duration(text string) (string, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+// Day is the unit d in a length of time.
+const Day = 24 * time.Hour
+
+// leadingDays matches the days, which Go's own syntax lacks. Five digits are as many as a time.Duration holds.
+var leadingDays = regexp.MustCompile(`^(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
+
+// ParseDuration reads a positive length of time, such as 90s, 10m or 1d12h.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.ReplaceAll(text, " ", "")
+	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
+		hours, _ := time.ParseDuration(parts[1] + "h") // The pattern has matched.
+		text = (24 * hours).String() + parts[2]
+	}
+	d, err := time.ParseDuration(text)
 	if err != nil || d <= 0 {
-		return "", errors.New("is not a length of time; write it like 500ms, 90s or 10m")
+		return 0, errors.New("is not a length of time; write it like 500ms, 90s, 10m, 12h or 7d")
+	}
+	return d, nil
+}
+
+// Duration checks a length of time, and returns it as time.ParseDuration reads it.
+func Duration(text string) (string, error) {
+	d, err := ParseDuration(text)
+	if err != nil {
+		return "", err
 	}
 	return d.String(), nil
 }

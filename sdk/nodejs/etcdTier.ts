@@ -200,7 +200,7 @@ export interface EtcdTierArgs {
      */
     adminCidrs: pulumi.Input<pulumi.Input<string>[]>;
     /**
-     * Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+     * Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
      */
     alarms?: pulumi.Input<inputs.EtcdAlarmsArgs | undefined>;
     /**
@@ -208,7 +208,7 @@ export interface EtcdTierArgs {
      */
     archive?: pulumi.Input<inputs.EtcdArchiveArgs | undefined>;
     /**
-     * Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+     * Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
      */
     backups?: inputs.EtcdBackupsArgs;
     /**
@@ -280,7 +280,7 @@ export interface EtcdTierArgs {
      */
     quotaMib?: pulumi.Input<number | undefined>;
     /**
-     * Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+     * Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
      */
     restoreFrom?: pulumi.Input<string | undefined>;
     /**

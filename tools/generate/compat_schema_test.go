@@ -17,6 +17,13 @@ import (
 
 const schemaFile = "internal/plugin/schema/schema.json"
 
+// intendedChanges are the findings that were made on purpose. Before you add one, say in docs/install.md what it means for a
+// running cluster.
+var intendedChanges = []string{
+	// The default now depends on whether a machine stores deltas. One that stores none still takes a snapshot every 5m.
+	"EtcdTier.backups.interval changed its default from 5m to <nil>",
+}
+
 func TestSchemaDoesNotBreakPrograms(t *testing.T) {
 	current := parse(t, generated(t, checkout)[schemaFile])
 	forEachRelease(t, func(t *testing.T, source string) {
@@ -26,7 +33,8 @@ func TestSchemaDoesNotBreakPrograms(t *testing.T) {
 			released, err = os.ReadFile(filepath.Join(source, "internal/schema/schema.json"))
 		}
 		check(t, err)
-		if found := breaks(parse(t, released), current); len(found) > 0 {
+		found := slices.DeleteFunc(breaks(parse(t, released), current), func(change string) bool { return slices.Contains(intendedChanges, change) })
+		if len(found) > 0 {
 			t.Errorf("these changes break users' programs or change their clusters:\n  %s", strings.Join(found, "\n  "))
 		}
 	})

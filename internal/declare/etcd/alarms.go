@@ -6,6 +6,7 @@ import (
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/cloudwatch"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 )
 
@@ -23,33 +24,65 @@ func (t *builder) metricsTier() pulumi.StringInput {
 	return t.preflight.TierID
 }
 
-// alarms makes the CloudWatch alarms. Missing data counts as a breach, so a tier that reports nothing raises all of them.
+type alarm struct {
+	name, description             string
+	metric, statistic, comparison string
+	threshold                     pulumi.Float64Input
+	missingData                   string
+}
+
+// wantedAlarms lists the alarms that apply to the tier. A tier that reports nothing raises those for which missing data is a
+// breach. It is no breach for the metrics that machines from 0.1.0 do not report.
+func (t *builder) wantedAlarms() []alarm {
+	const above, below = "GreaterThanThreshold", "LessThanThreshold"
+	alarms := []alarm{{
+		name: "missing-member", description: "An etcd member is out of touch with the leader.",
+		metric: "Members", statistic: "Maximum", comparison: below, threshold: pulumi.Float64(len(t.nodes)), missingData: "breaching",
+	}, {
+		name: "near-quota", description: "The etcd database is over 80% of its quota.",
+		metric: "QuotaUsed", statistic: "Maximum", comparison: above, threshold: pulumi.Float64(80), missingData: "breaching",
+	}}
+	b := t.Backups
+	if b.Enabled {
+		limit := asSeconds(b.Interval.Origin, 2*b.snapshotInterval()+5*time.Minute)
+		alarms = append(alarms, alarm{
+			name: "stale-backup", description: "etcd has missed two snapshots.",
+			metric: "BackupAge", statistic: "Maximum", comparison: above, threshold: limit, missingData: "breaching",
+		})
+	}
+	if b.Deltas {
+		// Every voter reports its lag, and one that sees the bucket up to date proves that it is.
+		limit := asSeconds(b.DeltaInterval.Origin, duration(b.DeltaInterval.V)+time.Minute)
+		alarms = append(alarms, alarm{
+			name: "backup-lag", description: "etcd's continuous backup has fallen behind.",
+			metric: "BackupLag", statistic: "Minimum", comparison: above, threshold: limit, missingData: "notBreaching",
+		})
+	}
+	if b.Drills {
+		alarms = append(alarms, alarm{
+			name: "failed-drill", description: "The last drill of a restore from etcd's backups failed.",
+			metric: "DrillFailed", statistic: "Maximum", comparison: above, threshold: pulumi.Float64(0), missingData: "notBreaching",
+		})
+	}
+	return alarms
+}
+
+func asSeconds(origin inputs.Origin, d time.Duration) pulumi.Float64Output {
+	return origin.AsBool(true).ApplyT(func(bool) float64 { return d.Seconds() }).(pulumi.Float64Output)
+}
+
+// alarms makes the CloudWatch alarms.
 func (t *builder) alarms() error {
 	if t.Alarms == nil {
 		return nil
 	}
-	type alarm struct {
-		name, metric, comparison, description string
-		threshold                             pulumi.Float64Input
-	}
-	alarms := []alarm{
-		{"missing-member", "Members", "LessThanThreshold", "An etcd member is out of touch with the leader.", pulumi.Float64(len(t.nodes))},
-		{"near-quota", "QuotaUsed", "GreaterThanThreshold", "The etcd database is over 80% of its quota.", pulumi.Float64(80)},
-	}
-	if interval := t.Backups.Interval; t.Backups.Enabled {
-		limit := interval.AsString(interval.V).ApplyT(func(text string) (float64, error) {
-			d, err := time.ParseDuration(text)
-			return (2*d + 5*time.Minute).Seconds(), err
-		}).(pulumi.Float64Output)
-		alarms = append(alarms, alarm{"stale-backup", "BackupAge", "GreaterThanThreshold", "etcd has missed two snapshots.", limit})
-	}
-	for _, a := range alarms {
+	for _, a := range t.wantedAlarms() {
 		name := names.Short(200, t.Name, "etcd", a.name)
 		_, err := cloudwatch.NewMetricAlarm(t.Ctx, name, &cloudwatch.MetricAlarmArgs{
 			AlarmDescription: pulumi.String(a.description),
 			Namespace:        pulumi.String("kubetier"), MetricName: pulumi.String(a.metric), Dimensions: pulumi.StringMap{"Tier": t.metricsTier()},
-			Statistic: pulumi.String("Maximum"), Period: pulumi.Int(60), EvaluationPeriods: pulumi.Int(3),
-			ComparisonOperator: pulumi.String(a.comparison), Threshold: a.threshold, TreatMissingData: pulumi.String("breaching"),
+			Statistic: pulumi.String(a.statistic), Period: pulumi.Int(60), EvaluationPeriods: pulumi.Int(3),
+			ComparisonOperator: pulumi.String(a.comparison), Threshold: a.threshold, TreatMissingData: pulumi.String(a.missingData),
 			AlarmActions: asArray(t.Alarms.Actions), OkActions: asArray(t.Alarms.Actions), Tags: t.Tags.Named(name),
 		}, t.Options(pulumi.DependsOn([]pulumi.Resource{&t.membership}))...)
 		if err != nil {

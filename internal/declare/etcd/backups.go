@@ -3,7 +3,6 @@ package etcd
 import (
 	"errors"
 	"regexp"
-	"time"
 
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/s3"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
@@ -14,12 +13,15 @@ import (
 	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
 )
 
-// BackupSpec says how snapshots are taken and kept.
+// BackupSpec says how snapshots and deltas are stored and kept.
 type BackupSpec struct {
-	Enabled, DeleteOnDestroy                        bool
-	ProceedOnFailure                                inputs.Value[bool]
-	Bucket, Interval, KMSKey, RestoreKMSKey         inputs.Value[string]
-	KeepRecent, KeepHourly, KeepDaily, UndeleteDays inputs.Value[int]
+	// Deltas implies Enabled, and Drills implies Deltas.
+	Enabled, Deltas, Drills                               bool
+	DeleteOnDestroy                                       bool
+	ProceedOnFailure                                      inputs.Value[bool]
+	Bucket, KMSKey, RestoreKMSKey                         inputs.Value[string]
+	Interval, DeltaInterval, RestoreWindow, DrillInterval inputs.Value[string]
+	KeepRecent, KeepHourly, KeepDaily, UndeleteDays       inputs.Value[int]
 }
 
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$`)
@@ -35,12 +37,7 @@ func (b *BackupSpec) check() {
 		}
 		return name, nil
 	})
-	b.Interval = b.Interval.Check(names.Duration).Check(func(text string) (string, error) {
-		if d, _ := time.ParseDuration(text); d < 10*time.Second {
-			return "", errors.New("is too short; use 10s or more")
-		}
-		return text, nil
-	})
+	b.checkSchedule()
 }
 
 // backupStorage chooses the bucket and the folder for snapshots, and makes the bucket unless the user brings one.

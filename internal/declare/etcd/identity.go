@@ -1,8 +1,6 @@
 package etcd
 
 import (
-	"time"
-
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ssm"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -27,21 +25,13 @@ func (t *builder) parameter(name string, path func(tierID string) string, value 
 // identity makes the machines' settings, and the role that lets them read those and write backups.
 func (t *builder) identity() error {
 	b := t.Backups
-	origin := inputs.From(t.ArchiveURL, t.DefragmentMib, b.Interval, b.KeepRecent, b.KeepHourly, b.KeepDaily)
+	origin := inputs.From(t.ArchiveURL, t.DefragmentMib, b.settingsOrigin())
 	value := pulumi.All(t.pki.client.cert, t.pki.peer.cert, t.bucket, t.prefix, t.metricsTier(), origin.AsBool(true)).
 		ApplyT(func(v []any) (string, error) {
-			settings := etcdboot.Settings{
+			return asJSON(etcdboot.Settings{
 				ClientCA: v[0].(string), PeerCA: v[1].(string), MetricsTier: v[4].(string),
-				ArchiveURL: t.ArchiveURL.V, DefragmentMib: t.DefragmentMib.V,
-			}
-			if b.Enabled {
-				interval, _ := time.ParseDuration(b.Interval.V) // It has been checked.
-				settings.Backups = &etcdboot.Backups{
-					Bucket: v[2].(string), Prefix: v[3].(string), Seconds: int(interval.Seconds()),
-					Recent: b.KeepRecent.V, Hourly: b.KeepHourly.V, Daily: b.KeepDaily.V,
-				}
-			}
-			return asJSON(settings)
+				ArchiveURL: t.ArchiveURL.V, DefragmentMib: t.DefragmentMib.V, Backups: b.settings(v[2].(string), v[3].(string)),
+			})
 		}).(pulumi.StringOutput)
 	settings, err := t.parameter(t.Child("settings"), etcdboot.SettingsParameter, value)
 	if err != nil {

@@ -148,11 +148,11 @@ type etcdTierArgs struct {
 	Access *Access `pulumi:"access"`
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
 	AdminCidrs []string `pulumi:"adminCidrs"`
-	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+	// Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
 	Alarms *EtcdAlarms `pulumi:"alarms"`
 	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive *EtcdArchive `pulumi:"archive"`
-	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+	// Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
 	Backups *EtcdBackups `pulumi:"backups"`
 	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays *int `pulumi:"certificateDays"`
@@ -188,7 +188,7 @@ type etcdTierArgs struct {
 	Nodes map[string]EtcdNode `pulumi:"nodes"`
 	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib *int `pulumi:"quotaMib"`
-	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom *string `pulumi:"restoreFrom"`
 	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread *string `pulumi:"retrySpread"`
@@ -204,11 +204,11 @@ type EtcdTierArgs struct {
 	Access *Access
 	// Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
 	AdminCidrs pulumi.StringArrayInput
-	// Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+	// Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
 	Alarms EtcdAlarmsPtrInput
 	// Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
 	Archive EtcdArchivePtrInput
-	// Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+	// Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
 	Backups *EtcdBackupsArgs
 	// For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
 	CertificateDays pulumi.IntPtrInput
@@ -244,7 +244,7 @@ type EtcdTierArgs struct {
 	Nodes map[string]EtcdNodeArgs
 	// Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
 	QuotaMib pulumi.IntPtrInput
-	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+	// Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
 	RestoreFrom pulumi.StringPtrInput
 	// The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
 	RetrySpread pulumi.StringPtrInput

@@ -1464,15 +1464,23 @@ func (o EtcdArchivePtrOutput) Url() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// EtcdBackups says how snapshots are taken and kept.
+// EtcdBackups says how snapshots and deltas are stored, kept and tested.
 type EtcdBackups struct {
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket *string `pulumi:"bucket"`
 	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+	// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+	DeltaInterval *string `pulumi:"deltaInterval"`
+	// Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+	DisableDeltas *bool `pulumi:"disableDeltas"`
+	// Turns drills off.
+	DisableDrills *bool `pulumi:"disableDrills"`
+	// Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled *bool `pulumi:"disabled"`
-	// Time between snapshots.
+	// Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+	DrillInterval *string `pulumi:"drillInterval"`
+	// Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
 	Interval *string `pulumi:"interval"`
 	// For how many days to keep each day's last snapshot.
 	KeepDaily *int `pulumi:"keepDaily"`
@@ -1486,6 +1494,8 @@ type EtcdBackups struct {
 	ProceedOnFailure *bool `pulumi:"proceedOnFailure"`
 	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
 	RestoreKmsKeyArn *string `pulumi:"restoreKmsKeyArn"`
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	RestoreWindow *string `pulumi:"restoreWindow"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays *int `pulumi:"undeleteDays"`
 }
@@ -1496,9 +1506,13 @@ func (val *EtcdBackups) Defaults() *EtcdBackups {
 		return nil
 	}
 	tmp := *val
-	if tmp.Interval == nil {
-		interval_ := "5m"
-		tmp.Interval = &interval_
+	if tmp.DeltaInterval == nil {
+		deltaInterval_ := "5s"
+		tmp.DeltaInterval = &deltaInterval_
+	}
+	if tmp.DrillInterval == nil {
+		drillInterval_ := "24h"
+		tmp.DrillInterval = &drillInterval_
 	}
 	if tmp.KeepDaily == nil {
 		keepDaily_ := 30
@@ -1515,6 +1529,10 @@ func (val *EtcdBackups) Defaults() *EtcdBackups {
 	if tmp.ProceedOnFailure == nil {
 		proceedOnFailure_ := false
 		tmp.ProceedOnFailure = &proceedOnFailure_
+	}
+	if tmp.RestoreWindow == nil {
+		restoreWindow_ := "24h"
+		tmp.RestoreWindow = &restoreWindow_
 	}
 	if tmp.UndeleteDays == nil {
 		undeleteDays_ := 7
@@ -1534,15 +1552,23 @@ type EtcdBackupsInput interface {
 	ToEtcdBackupsOutputWithContext(context.Context) EtcdBackupsOutput
 }
 
-// EtcdBackups says how snapshots are taken and kept.
+// EtcdBackups says how snapshots and deltas are stored, kept and tested.
 type EtcdBackupsArgs struct {
 	// Name of a versioned bucket of your own. By default the tier makes one.
 	Bucket pulumi.StringPtrInput `pulumi:"bucket"`
 	// Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
 	DeleteOnDestroy *bool `pulumi:"deleteOnDestroy"`
-	// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+	// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+	DeltaInterval pulumi.StringPtrInput `pulumi:"deltaInterval"`
+	// Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+	DisableDeltas *bool `pulumi:"disableDeltas"`
+	// Turns drills off.
+	DisableDrills *bool `pulumi:"disableDrills"`
+	// Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 	Disabled *bool `pulumi:"disabled"`
-	// Time between snapshots.
+	// Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+	DrillInterval pulumi.StringPtrInput `pulumi:"drillInterval"`
+	// Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
 	Interval pulumi.StringPtrInput `pulumi:"interval"`
 	// For how many days to keep each day's last snapshot.
 	KeepDaily pulumi.IntPtrInput `pulumi:"keepDaily"`
@@ -1556,6 +1582,8 @@ type EtcdBackupsArgs struct {
 	ProceedOnFailure pulumi.BoolPtrInput `pulumi:"proceedOnFailure"`
 	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
 	RestoreKmsKeyArn pulumi.StringPtrInput `pulumi:"restoreKmsKeyArn"`
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	RestoreWindow pulumi.StringPtrInput `pulumi:"restoreWindow"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
 }
@@ -1566,8 +1594,11 @@ func (val *EtcdBackupsArgs) Defaults() *EtcdBackupsArgs {
 		return nil
 	}
 	tmp := *val
-	if tmp.Interval == nil {
-		tmp.Interval = pulumi.StringPtr("5m")
+	if tmp.DeltaInterval == nil {
+		tmp.DeltaInterval = pulumi.StringPtr("5s")
+	}
+	if tmp.DrillInterval == nil {
+		tmp.DrillInterval = pulumi.StringPtr("24h")
 	}
 	if tmp.KeepDaily == nil {
 		tmp.KeepDaily = pulumi.IntPtr(30)
@@ -1580,6 +1611,9 @@ func (val *EtcdBackupsArgs) Defaults() *EtcdBackupsArgs {
 	}
 	if tmp.ProceedOnFailure == nil {
 		tmp.ProceedOnFailure = pulumi.BoolPtr(false)
+	}
+	if tmp.RestoreWindow == nil {
+		tmp.RestoreWindow = pulumi.StringPtr("24h")
 	}
 	if tmp.UndeleteDays == nil {
 		tmp.UndeleteDays = pulumi.IntPtr(7)
@@ -1639,7 +1673,7 @@ func (i *etcdBackupsPtrType) ToEtcdBackupsPtrOutputWithContext(ctx context.Conte
 	return pulumi.ToOutputWithContext(ctx, i).(EtcdBackupsPtrOutput)
 }
 
-// EtcdBackups says how snapshots are taken and kept.
+// EtcdBackups says how snapshots and deltas are stored, kept and tested.
 type EtcdBackupsOutput struct{ *pulumi.OutputState }
 
 func (EtcdBackupsOutput) ElementType() reflect.Type {
@@ -1674,12 +1708,32 @@ func (o EtcdBackupsOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.DeleteOnDestroy }).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+func (o EtcdBackupsOutput) DeltaInterval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.DeltaInterval }).(pulumi.StringPtrOutput)
+}
+
+// Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+func (o EtcdBackupsOutput) DisableDeltas() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *bool { return v.DisableDeltas }).(pulumi.BoolPtrOutput)
+}
+
+// Turns drills off.
+func (o EtcdBackupsOutput) DisableDrills() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *bool { return v.DisableDrills }).(pulumi.BoolPtrOutput)
+}
+
+// Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 func (o EtcdBackupsOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *bool { return v.Disabled }).(pulumi.BoolPtrOutput)
 }
 
-// Time between snapshots.
+// Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+func (o EtcdBackupsOutput) DrillInterval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.DrillInterval }).(pulumi.StringPtrOutput)
+}
+
+// Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
 func (o EtcdBackupsOutput) Interval() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.Interval }).(pulumi.StringPtrOutput)
 }
@@ -1712,6 +1766,11 @@ func (o EtcdBackupsOutput) ProceedOnFailure() pulumi.BoolPtrOutput {
 // ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
 func (o EtcdBackupsOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.RestoreKmsKeyArn }).(pulumi.StringPtrOutput)
+}
+
+// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+func (o EtcdBackupsOutput) RestoreWindow() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v EtcdBackups) *string { return v.RestoreWindow }).(pulumi.StringPtrOutput)
 }
 
 // For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
@@ -1763,7 +1822,37 @@ func (o EtcdBackupsPtrOutput) DeleteOnDestroy() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+func (o EtcdBackupsPtrOutput) DeltaInterval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.DeltaInterval
+	}).(pulumi.StringPtrOutput)
+}
+
+// Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+func (o EtcdBackupsPtrOutput) DisableDeltas() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.DisableDeltas
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Turns drills off.
+func (o EtcdBackupsPtrOutput) DisableDrills() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.DisableDrills
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
 func (o EtcdBackupsPtrOutput) Disabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *bool {
 		if v == nil {
@@ -1773,7 +1862,17 @@ func (o EtcdBackupsPtrOutput) Disabled() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
-// Time between snapshots.
+// Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+func (o EtcdBackupsPtrOutput) DrillInterval() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.DrillInterval
+	}).(pulumi.StringPtrOutput)
+}
+
+// Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
 func (o EtcdBackupsPtrOutput) Interval() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *string {
 		if v == nil {
@@ -1840,6 +1939,16 @@ func (o EtcdBackupsPtrOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
 			return nil
 		}
 		return v.RestoreKmsKeyArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+func (o EtcdBackupsPtrOutput) RestoreWindow() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *EtcdBackups) *string {
+		if v == nil {
+			return nil
+		}
+		return v.RestoreWindow
 	}).(pulumi.StringPtrOutput)
 }
 

@@ -213,7 +213,7 @@ export interface EtcdArchiveArgs {
 }
 
 /**
- * EtcdBackups says how snapshots are taken and kept.
+ * EtcdBackups says how snapshots and deltas are stored, kept and tested.
  */
 export interface EtcdBackupsArgs {
     /**
@@ -225,11 +225,27 @@ export interface EtcdBackupsArgs {
      */
     deleteOnDestroy?: boolean;
     /**
-     * Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+     * Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+     */
+    deltaInterval?: pulumi.Input<string | undefined>;
+    /**
+     * Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+     */
+    disableDeltas?: boolean;
+    /**
+     * Turns drills off.
+     */
+    disableDrills?: boolean;
+    /**
+     * Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
      */
     disabled?: boolean;
     /**
-     * Time between snapshots.
+     * Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+     */
+    drillInterval?: pulumi.Input<string | undefined>;
+    /**
+     * Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
      */
     interval?: pulumi.Input<string | undefined>;
     /**
@@ -257,6 +273,10 @@ export interface EtcdBackupsArgs {
      */
     restoreKmsKeyArn?: pulumi.Input<string | undefined>;
     /**
+     * How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+     */
+    restoreWindow?: pulumi.Input<string | undefined>;
+    /**
      * For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
      */
     undeleteDays?: pulumi.Input<number | undefined>;
@@ -267,11 +287,13 @@ export interface EtcdBackupsArgs {
 export function etcdBackupsArgsProvideDefaults(val: EtcdBackupsArgs): EtcdBackupsArgs {
     return {
         ...val,
-        interval: (val.interval) ?? "5m",
+        deltaInterval: (val.deltaInterval) ?? "5s",
+        drillInterval: (val.drillInterval) ?? "24h",
         keepDaily: (val.keepDaily) ?? 30,
         keepHourly: (val.keepHourly) ?? 24,
         keepRecent: (val.keepRecent) ?? 12,
         proceedOnFailure: (val.proceedOnFailure) ?? false,
+        restoreWindow: (val.restoreWindow) ?? "24h",
         undeleteDays: (val.undeleteDays) ?? 7,
     };
 }

@@ -839,7 +839,7 @@ class EtcdArchiveArgs:
 
 class EtcdBackupsArgsDict(TypedDict):
     """
-    EtcdBackups says how snapshots are taken and kept.
+    EtcdBackups says how snapshots and deltas are stored, kept and tested.
     """
     bucket: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
@@ -849,13 +849,29 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
     """
+    delta_interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+    """
+    disable_deltas: NotRequired[_builtins.bool]
+    """
+    Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+    """
+    disable_drills: NotRequired[_builtins.bool]
+    """
+    Turns drills off.
+    """
     disabled: NotRequired[_builtins.bool]
     """
-    Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+    Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+    """
+    drill_interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
     """
     interval: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    Time between snapshots.
+    Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
     """
     keep_daily: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -881,6 +897,10 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
     """
+    restore_window: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+    """
     undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
     For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
@@ -891,7 +911,11 @@ class EtcdBackupsArgs:
     def __init__(__self__, *,
                  bucket: pulumi.Input[Optional[_builtins.str]] = None,
                  delete_on_destroy: Optional[_builtins.bool] = None,
+                 delta_interval: pulumi.Input[Optional[_builtins.str]] = None,
+                 disable_deltas: Optional[_builtins.bool] = None,
+                 disable_drills: Optional[_builtins.bool] = None,
                  disabled: Optional[_builtins.bool] = None,
+                 drill_interval: pulumi.Input[Optional[_builtins.str]] = None,
                  interval: pulumi.Input[Optional[_builtins.str]] = None,
                  keep_daily: pulumi.Input[Optional[_builtins.int]] = None,
                  keep_hourly: pulumi.Input[Optional[_builtins.int]] = None,
@@ -899,30 +923,46 @@ class EtcdBackupsArgs:
                  kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
                  proceed_on_failure: pulumi.Input[Optional[_builtins.bool]] = None,
                  restore_kms_key_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 restore_window: pulumi.Input[Optional[_builtins.str]] = None,
                  undelete_days: pulumi.Input[Optional[_builtins.int]] = None):
         """
-        EtcdBackups says how snapshots are taken and kept.
+        EtcdBackups says how snapshots and deltas are stored, kept and tested.
 
         :param pulumi.Input[_builtins.str] bucket: Name of a versioned bucket of your own. By default the tier makes one.
         :param _builtins.bool delete_on_destroy: Whether `pulumi destroy` deletes the bucket that the tier made, with all the snapshots in it.
-        :param _builtins.bool disabled: Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
-        :param pulumi.Input[_builtins.str] interval: Time between snapshots.
+        :param pulumi.Input[_builtins.str] delta_interval: Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+        :param _builtins.bool disable_deltas: Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+        :param _builtins.bool disable_drills: Turns drills off.
+        :param _builtins.bool disabled: Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+        :param pulumi.Input[_builtins.str] drill_interval: Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+        :param pulumi.Input[_builtins.str] interval: Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
         :param pulumi.Input[_builtins.int] keep_daily: For how many days to keep each day's last snapshot.
         :param pulumi.Input[_builtins.int] keep_hourly: For how many hours to keep each hour's last snapshot.
         :param pulumi.Input[_builtins.int] keep_recent: How many of the newest snapshots to keep.
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
         :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
         :param pulumi.Input[_builtins.str] restore_kms_key_arn: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
+        :param pulumi.Input[_builtins.str] restore_window: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
         :param pulumi.Input[_builtins.int] undelete_days: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         """
         if bucket is not None:
             pulumi.set(__self__, "bucket", bucket)
         if delete_on_destroy is not None:
             pulumi.set(__self__, "delete_on_destroy", delete_on_destroy)
+        if delta_interval is None:
+            delta_interval = '5s'
+        if delta_interval is not None:
+            pulumi.set(__self__, "delta_interval", delta_interval)
+        if disable_deltas is not None:
+            pulumi.set(__self__, "disable_deltas", disable_deltas)
+        if disable_drills is not None:
+            pulumi.set(__self__, "disable_drills", disable_drills)
         if disabled is not None:
             pulumi.set(__self__, "disabled", disabled)
-        if interval is None:
-            interval = '5m'
+        if drill_interval is None:
+            drill_interval = '24h'
+        if drill_interval is not None:
+            pulumi.set(__self__, "drill_interval", drill_interval)
         if interval is not None:
             pulumi.set(__self__, "interval", interval)
         if keep_daily is None:
@@ -945,6 +985,10 @@ class EtcdBackupsArgs:
             pulumi.set(__self__, "proceed_on_failure", proceed_on_failure)
         if restore_kms_key_arn is not None:
             pulumi.set(__self__, "restore_kms_key_arn", restore_kms_key_arn)
+        if restore_window is None:
+            restore_window = '24h'
+        if restore_window is not None:
+            pulumi.set(__self__, "restore_window", restore_window)
         if undelete_days is None:
             undelete_days = 7
         if undelete_days is not None:
@@ -975,10 +1019,46 @@ class EtcdBackupsArgs:
         pulumi.set(self, "delete_on_destroy", value)
 
     @_builtins.property
+    @pulumi.getter(name="deltaInterval")
+    def delta_interval(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
+        """
+        return pulumi.get(self, "delta_interval")
+
+    @delta_interval.setter
+    def delta_interval(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "delta_interval", value)
+
+    @_builtins.property
+    @pulumi.getter(name="disableDeltas")
+    def disable_deltas(self) -> Optional[_builtins.bool]:
+        """
+        Turns deltas off, and drills with them. The writes since the last snapshot are then only on the members' disks.
+        """
+        return pulumi.get(self, "disable_deltas")
+
+    @disable_deltas.setter
+    def disable_deltas(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "disable_deltas", value)
+
+    @_builtins.property
+    @pulumi.getter(name="disableDrills")
+    def disable_drills(self) -> Optional[_builtins.bool]:
+        """
+        Turns drills off.
+        """
+        return pulumi.get(self, "disable_drills")
+
+    @disable_drills.setter
+    def disable_drills(self, value: Optional[_builtins.bool]):
+        pulumi.set(self, "disable_drills", value)
+
+    @_builtins.property
     @pulumi.getter
     def disabled(self) -> Optional[_builtins.bool]:
         """
-        Turns snapshots off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its snapshots. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
+        Turns snapshots, deltas and drills off. If the tier has made a bucket, that bucket leaves the stack but stays in S3 with its backups. It is deleted only if deleteOnDestroy was set in the previous `pulumi up`.
         """
         return pulumi.get(self, "disabled")
 
@@ -987,10 +1067,22 @@ class EtcdBackupsArgs:
         pulumi.set(self, "disabled", value)
 
     @_builtins.property
+    @pulumi.getter(name="drillInterval")
+    def drill_interval(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Time between drills, at least 10s. In a drill, a member rebuilds the newest data from the bucket alone, and compares it with the live cluster's.
+        """
+        return pulumi.get(self, "drill_interval")
+
+    @drill_interval.setter
+    def drill_interval(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "drill_interval", value)
+
+    @_builtins.property
     @pulumi.getter
     def interval(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Time between snapshots.
+        Time between snapshots, at least 10s. By default it is 1h, and a tier that has had no writes skips the snapshot. The default is 5m with disableDeltas, and on machines that were launched by kubetier 0.1.0, which store no deltas.
         """
         return pulumi.get(self, "interval")
 
@@ -1069,6 +1161,18 @@ class EtcdBackupsArgs:
     @restore_kms_key_arn.setter
     def restore_kms_key_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "restore_kms_key_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="restoreWindow")
+    def restore_window(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+        """
+        return pulumi.get(self, "restore_window")
+
+    @restore_window.setter
+    def restore_window(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "restore_window", value)
 
     @_builtins.property
     @pulumi.getter(name="undeleteDays")

@@ -56,9 +56,9 @@ class EtcdTierArgs:
         :param Mapping[str, 'EtcdNodeArgs'] nodes: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
         :param 'Access' access: Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
-        :param pulumi.Input['EtcdAlarmsArgs'] alarms: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        :param pulumi.Input['EtcdAlarmsArgs'] alarms: Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
         :param pulumi.Input['EtcdArchiveArgs'] archive: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
-        :param 'EtcdBackupsArgs' backups: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        :param 'EtcdBackupsArgs' backups: Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
         :param pulumi.Input[_builtins.int] certificate_days: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
         :param pulumi.Input['CertificateAuthorityArgs'] client_ca: The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
@@ -74,7 +74,7 @@ class EtcdTierArgs:
         :param 'Move' move: Moves a live cluster's data. With `in`, the data moves from the control-plane machines to this tier, which must be new. With `out`, it moves back to them. Either move replaces the control-plane machines.
         :param pulumi.Input[_builtins.str] name: Name of the tier in DNS and in tags. It may have up to 32 lower-case letters, digits and hyphens. The default is the component's name.
         :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
-        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         """
@@ -205,7 +205,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def alarms(self) -> pulumi.Input[Optional['EtcdAlarmsArgs']]:
         """
-        Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
         """
         return pulumi.get(self, "alarms")
 
@@ -229,7 +229,7 @@ class EtcdTierArgs:
     @pulumi.getter
     def backups(self) -> Optional['EtcdBackupsArgs']:
         """
-        Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
         """
         return pulumi.get(self, "backups")
 
@@ -421,7 +421,7 @@ class EtcdTierArgs:
     @pulumi.getter(name="restoreFrom")
     def restore_from(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         """
         return pulumi.get(self, "restore_from")
 
@@ -520,9 +520,9 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param 'Access' access: Whether the machines get public addresses. It cannot be changed later. With private, the computer that runs Pulumi needs a route to the VPC or a proxy.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] admin_cidrs: Address ranges that may reach etcd, such as 203.0.113.0/24. They must include the computer that runs Pulumi.
-        :param pulumi.Input[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] alarms: Set this to create CloudWatch alarms for a stale backup, a missing member and a database near its quota. By default there are no alarms.
+        :param pulumi.Input[Union['EtcdAlarmsArgs', 'EtcdAlarmsArgsDict']] alarms: Set this to create CloudWatch alarms for a missing member, a database near its quota, a stale snapshot, deltas that have fallen behind and a failed drill. By default there are no alarms.
         :param pulumi.Input[Union['EtcdArchiveArgs', 'EtcdArchiveArgsDict']] archive: Where etcd is downloaded from, and its checksums. Set it to use a mirror, or a release whose checksum is not built in.
-        :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Settings for snapshots to S3. Snapshots are taken unless backups.disabled is set.
+        :param Union['EtcdBackupsArgs', 'EtcdBackupsArgsDict'] backups: Settings for backups to S3. Unless backups.disabled is set, the tier stores snapshots, and between them deltas that hold every write. It also tests them with a drill each day.
         :param pulumi.Input[_builtins.int] certificate_days: For how many days certificates are valid. Once half of that time has passed, any `pulumi up` renews them in place.
         :param pulumi.Input[Union['CertificateAuthorityArgs', 'CertificateAuthorityArgsDict']] client_ca: The CA that signs the members' and the clients' certificates. By default the tier makes one. A tier for Events must be given the main tier's client CA.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] client_cidrs: Address ranges inside the VPC from which clients of your own may reach etcd.
@@ -540,7 +540,7 @@ class EtcdTier(pulumi.ComponentResource):
         :param pulumi.Input[Union['NetworkRefArgs', 'NetworkRefArgsDict', 'outputs.NetworkRef']] network: The VPC, subnets and private zone to use. Pass a Network's ref, or describe a VPC of your own.
         :param Mapping[str, Union['EtcdNodeArgs', 'EtcdNodeArgsDict']] nodes: The members, each under a key of your choice. Use 1, 3, 5 or 7 members.
         :param pulumi.Input[_builtins.int] quota_mib: Size in MiB at which the database refuses writes. If the database is full, raising the quota makes it accept writes again.
-        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket. The value can also be `latest` for the newest snapshot, a snapshot's name, an S3 URL such as `s3://bucket/folder/latest`, or `survivor` for the disk of a surviving member. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
+        :param pulumi.Input[_builtins.str] restore_from: Restores the tier, which replaces all of its data. With `last-write`, it restores the most data that exists on any disk or in the bucket, deltas included. The value can also be a time with its offset, such as `2026-03-01T14:30:00Z`, a revision, such as `revision 4711`, `latest` for the newest snapshot, a snapshot's name, or `survivor` for the disk of a surviving member. To restore from another tier's backups, put their folder in front of any of these but `survivor`, as in `s3://bucket/folder/last-write`. Each value restores only once. To use one again, add a suffix, as in `latest #2`.
         :param pulumi.Input[_builtins.str] retry_spread: The longest pause before `pulumi up` tries a step again. Each pause is a random time between half of this value and all of it.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for every AWS resource.
         :param pulumi.Input[_builtins.str] version: etcd release, such as 3.6.14. Changing it upgrades the members one at a time.
