@@ -1,0 +1,154 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+)
+
+const (
+	// tolerance is how much longer than the interval a write may take before the stream counts as behind.
+	tolerance = 30 * time.Second
+	// silence is how long a member's view counts after it was last in touch with a leader.
+	silence = 10 * time.Second
+	// retryPause follows each failure.
+	retryPause = time.Second
+)
+
+// session is the stream of one history into one folder. Its three loops record, upload and survey the bucket.
+type session struct {
+	config  Config
+	bucket  Bucket
+	history catalog.History
+	spool   *spool
+	cancel  context.CancelFunc
+	loops   sync.WaitGroup
+
+	mu sync.Mutex
+	state
+}
+
+// state is what a session's loops share.
+type state struct {
+	interval time.Duration
+	sample   Sample
+	// inTouch is when the member last had a leader.
+	inTouch  time.Time
+	timeline timeline
+	// stored is the revision up to which the bucket is known to have deltas, or from which the first one must lead.
+	// It is 0 until the history has a snapshot. based is the revision of the newest snapshot that is known.
+	stored, based int64
+	// standsIn says that this follower records, because the bucket had fallen behind.
+	standsIn bool
+	// familiar holds the deltas that this member has listed or uploaded, of those that end at listed or later.
+	familiar map[catalog.Delta]bool
+	listed   int64
+	resumed  int64
+
+	recordErr, uploadErr, surveyErr error
+}
+
+func newSession(config Config, bucket Bucket, history catalog.History) *session {
+	return &session{config: config, bucket: bucket, history: history, spool: newSpool(config.Spool, config.Room), state: state{familiar: map[catalog.Delta]bool{}}}
+}
+
+func (s *session) start(ctx context.Context) {
+	ctx, s.cancel = context.WithCancel(ctx)
+	s.loops.Go(func() { s.record(ctx) })
+	s.loops.Go(func() { s.upload(ctx) })
+	s.loops.Go(func() { s.patrol(ctx) })
+}
+
+// stop discards what has not been uploaded. A new folder begins with a snapshot, and a restore has saved the old log.
+func (s *session) stop() {
+	s.cancel()
+	s.loops.Wait()
+	s.spool.remove()
+}
+
+func (s *session) change(change func(*state)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.state)
+}
+
+// read returns something of a session's state.
+func read[T any](s *session, get func(*state) T) (value T) {
+	s.change(func(state *state) { value = get(state) })
+	return value
+}
+
+// report records the outcome of one of the loops, and logs a failure that is new.
+func (s *session) report(slot *error, err error) {
+	s.change(func(*state) {
+		if err != nil && (*slot == nil || (*slot).Error() != err.Error()) {
+			slog.Error("backing up continuously", "error", err)
+		}
+		*slot = err
+	})
+}
+
+func (s *session) observe(sample Sample, asked time.Time, interval time.Duration) {
+	s.change(func(state *state) {
+		state.sample, state.interval = sample, interval
+		state.standsIn = state.standsIn && !sample.Leads
+		// A member without a leader may be missing writes, so its revision says nothing of when later ones were made.
+		if sample.HasLeader {
+			state.inTouch = asked
+			state.timeline.add(sample.Revision, asked, time.Now())
+		}
+		state.timeline.forget(state.stored)
+	})
+}
+
+func (s *session) status() (status Status, current bool) {
+	s.change(func(state *state) {
+		lag := state.lag()
+		status = Status{agentapi.Stream{Recording: state.inCharge(), Lag: lag.Seconds(), Behind: lag > state.interval+tolerance}, state.resumed}
+		if err := cmp.Or(state.uploadErr, state.surveyErr, state.recordErr); err != nil {
+			status.Error = err.Error()
+		}
+		current = time.Since(state.inTouch) < silence
+	})
+	return status, current
+}
+
+func (s *state) inCharge() bool { return s.sample.Leads || s.standsIn }
+
+func (s *state) mustRecord() bool { return s.inCharge() && s.stored > 0 }
+
+func (s *state) lag() time.Duration { return s.timeline.age(max(s.stored, s.based) + 1) }
+
+// upload stores the spooled deltas in order, also after the member has lost its role.
+func (s *session) upload(ctx context.Context) {
+	for {
+		next, ok := s.spool.await(ctx)
+		if !ok {
+			return
+		}
+		s.change(func(state *state) { state.familiar[next.Delta] = true })
+		// A request that hangs is soon tried again. The time allows for a speed of one megabyte a second.
+		sending, cancel := context.WithTimeout(ctx, 10*time.Second+time.Duration(next.size>>20)*time.Second)
+		err := s.bucket.PutDelta(sending, next.Delta, next.path)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		if s.report(&s.uploadErr, err); err != nil {
+			pause(ctx, retryPause)
+			continue
+		}
+		s.change(func(state *state) {
+			state.stored, state.surveyErr = max(state.stored, next.Last), nil
+			if !state.standsIn {
+				state.listFrom(state.stored)
+			}
+		})
+		s.spool.drop()
+	}
+}
