@@ -14,8 +14,10 @@ const (
 	Latest = "latest"
 	// Survivor is the longest log on any disk.
 	Survivor = "survivor"
-	// LastWrite is the longest log or a snapshot, whichever holds more.
+	// LastWrite is the longest log, a snapshot or the end of the deltas, whichever holds most.
 	LastWrite = "last-write"
+	// LastStored is the most that a folder holds in snapshots and deltas. The user writes last-write after the folder.
+	LastStored = "last-stored"
 )
 
 // ReadsDisks reports whether a source may be the data on a disk, of which there is then no other copy.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 var errS3 = errors.New("S3 did not answer in time")
@@ -257,4 +258,8 @@ func (a *worldAgent) Restore(ctx context.Context, id string) error {
 		m.disk.restored, m.staged = id, nil
 		return nil
 	})
+}
+
+func (a *worldAgent) ListRanges(ctx context.Context, _ agentapi.Folder) (catalog.Ranges, error) {
+	return nil, a.newOrder(ctx, "list-ranges", func() error { return nil })
 }
