@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package agent is the program on each etcd machine. It installs etcd, keeps its certificates current, takes snapshots,
+// Package agent is the program on each etcd machine. It installs etcd, keeps its certificates current, backs it up,
 // defragments, and carries out the orders of agentapi. It never founds, joins or restores a cluster by itself.
 package agent
 
@@ -22,9 +22,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
 	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/live"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/stream"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // memoryLimit makes the garbage collector work harder before the agent takes memory that etcd could use.
@@ -47,6 +50,8 @@ type machine struct {
 type agent struct {
 	machine
 	backups  *backup.Keeper
+	feed     *live.Feed
+	stream   *stream.Stream
 	activity activity
 
 	// turn is held by each order that changes the member or the staged data, and guards salvaged.
@@ -63,7 +68,10 @@ func newAgent(m machine) *agent {
 	a.backups = backup.NewKeeper(backup.Config{
 		AWS: m.aws, Path: m.disk.path(snapshotFile), Save: a.saveSnapshot,
 		Settings: func() *boot.Backups { return a.settings().Backups },
+		History:  func() catalog.History { return catalog.History(m.disk.data().ClusterID()) },
 	})
+	a.feed = m.member().Feed()
+	a.stream = a.newStream()
 	return a
 }
 

@@ -36,6 +36,7 @@ const (
 	snapshotFile   = stateFolder + "/snapshot.db"
 	salvagedFile   = stateFolder + "/salvaged.db"
 	downloadFile   = stateFolder + "/download.db"
+	spoolFolder    = stateFolder + "/spool"
 	scratchFolder  = stateFolder + "/scratch"
 	restoreFolder  = stateFolder + "/restore"
 	stagedFolder   = restoreFolder + "/data"
@@ -131,7 +132,7 @@ func (d disk) makeFolders() error {
 
 // removeLeftovers deletes the working files of an agent that was killed.
 func (d disk) removeLeftovers() error {
-	names := []string{scratchFolder, downloadFile, snapshotFile, snapshotFile + ".part", salvagedFile, salvagedFile + ".part"}
+	names := []string{scratchFolder, spoolFolder, downloadFile, snapshotFile, snapshotFile + ".part", salvagedFile, salvagedFile + ".part"}
 	if !d.exists(stagedFile) && !d.exists(founderFile) {
 		names = append(names, restoreFolder)
 	}

@@ -35,7 +35,7 @@ func (a *agent) SaveLog(ctx context.Context) (saved agentapi.Snapshot, err error
 	err = a.inTurn(ctx, func() error {
 		revision, err := a.salvage(ctx)
 		if err == nil {
-			saved, err = a.backups.Put(ctx, a.disk.path(salvagedFile), revision, agentapi.BeforeRestore)
+			saved, err = a.backups.PutLog(ctx, a.disk.path(salvagedFile), revision)
 		}
 		if err != nil {
 			return errors.Join(err, a.discardSalvaged())

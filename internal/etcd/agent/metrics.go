@@ -48,24 +48,29 @@ func (a *agent) metrics(ctx context.Context) (metrics, error) {
 	return found, nil
 }
 
-// report sends the tier's metrics to CloudWatch. Only the leader does, and the alarms take silence as bad.
+// report sends the tier's metrics to CloudWatch. The leader speaks for the cluster, and those alarms take its silence as
+// bad. Every voter says what it knows of the backups, because the leader may be the one that cannot reach the bucket.
 func (a *agent) report(ctx context.Context) error {
 	tier := a.settings().MetricsTier
 	if tier == "" {
-		return nil
-	}
-	metrics, _ := a.metrics(ctx)
-	if !metrics.isLeader() {
 		return nil
 	}
 	var data []types.MetricDatum
 	add := func(name string, value float64) {
 		data = append(data, types.MetricDatum{MetricName: &name, Value: &value, Dimensions: []types.Dimension{{Name: aws.String("Tier"), Value: &tier}}})
 	}
-	add("Members", 1+metrics["etcd_network_active_peers"])
-	add("QuotaUsed", 100*metrics["etcd_mvcc_db_total_size_in_bytes"]/metrics["etcd_server_quota_backend_bytes"])
-	if backups := a.backups.Status(); backups.Newest != "" {
-		add("BackupAge", backups.Age.Seconds())
+	if metrics, _ := a.metrics(ctx); metrics.isLeader() {
+		add("Members", 1+metrics["etcd_network_active_peers"])
+		add("QuotaUsed", 100*metrics["etcd_mvcc_db_total_size_in_bytes"]/metrics["etcd_server_quota_backend_bytes"])
+		if backups := a.backups.Status(); backups.Newest != "" {
+			add("BackupAge", backups.Age.Seconds())
+		}
+	}
+	if stream := a.streamStatus(); stream != nil {
+		add("BackupLag", stream.Lag)
+	}
+	if len(data) == 0 {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

@@ -4,6 +4,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
@@ -39,11 +40,15 @@ func (a *agent) saveSnapshot(ctx context.Context, path string) (int64, error) {
 	return database.Revision, err
 }
 
-// tendBackups leaves the snapshots to the leader: there is one, and a dead one is replaced within seconds.
+// tendBackups lets every voter look after the snapshots, so that a leader which cannot take them is made up for.
 func (a *agent) tendBackups(ctx context.Context) error {
-	if metrics, _ := a.metrics(ctx); !metrics.isLeader() {
+	recording, _ := a.stream.Status()
+	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	sample, err := a.feed.Sample(asking)
+	if err != nil || !sample.Votes || !sample.HasLeader {
 		a.backups.StandDown()
 		return nil
 	}
-	return a.backups.Tend(ctx)
+	return a.backups.Tend(ctx, backup.Role{Leads: sample.Leads, Revision: sample.Revision, Records: recording.Recording, Resumed: recording.Resumed})
 }

@@ -16,6 +16,7 @@ func (a *agent) startUpkeep(ctx context.Context) {
 		until(ctx, "fetching the certificates", func() bool { return a.disk.exists(peerFile) }, a.Fetch)
 		every(ctx, "fetching the settings", time.Minute, a.Fetch)
 	}()
+	go a.stream.Run(ctx)
 	go every(ctx, "taking a snapshot", 5*time.Second, a.tendBackups)
 	go every(ctx, "defragmenting", time.Minute, a.defragment)
 	go every(ctx, "reporting metrics", time.Minute, a.report)

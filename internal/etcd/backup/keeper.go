@@ -13,14 +13,11 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
-const (
-	// recheck is the longest that Tend goes without listing the folder, and that it waits after a failure.
-	recheck = time.Minute
-	// saveTimeout keeps a member that stalls in the middle of a snapshot from ending all later ones.
-	saveTimeout = time.Hour
-)
+// saveTimeout keeps a member that stalls in the middle of a snapshot from ending all later ones.
+const saveTimeout = time.Hour
 
 // ErrDisabled is the answer to an order for a snapshot when the tier has no backups.
 var ErrDisabled = errors.New("the tier's backups are disabled")
@@ -32,6 +29,8 @@ type Config struct {
 	Settings func() *boot.Backups
 	// Save writes a snapshot of the running member to a file, with etcd's SHA-256 at its end, and returns its revision.
 	Save func(ctx context.Context, path string) (revision int64, err error)
+	// History returns that of the member's data.
+	History func() catalog.History
 	// Path is the file that Save is given. It is removed after each snapshot.
 	Path string
 }
@@ -39,12 +38,14 @@ type Config struct {
 // Keeper takes and thins the snapshots of one agent, one at a time. It is safe for concurrent use.
 type Keeper struct {
 	config Config
-	// now is used only to measure durations, which Go does on the monotonic clock.
+	// now measures durations, which Go does on the monotonic clock, and dates bases.
 	now func() time.Time
 
-	// busy is held while the folder is in use, and guards store.
+	// busy is held while the folder is in use, and guards store and expired.
 	busy  chan struct{}
 	store *Store
+	// expired holds the names of the deltas and bases that are yet to be deleted.
+	expired []string
 
 	mu    sync.Mutex
 	known knowledge
@@ -55,8 +56,14 @@ type knowledge struct {
 	listing  Listing
 	listedAt time.Time
 	// retryAt is the end of the wait after a failure.
-	retryAt                       time.Time
-	listErr, snapshotErr, thinErr error
+	retryAt                                 time.Time
+	listErr, snapshotErr, thinErr, pruneErr error
+	// emptySince is when the folder was last known to hold a snapshot, or was first looked at.
+	emptySince time.Time
+	// idle says that the member is still at the revision of the newest snapshot, and that the schedule rests meanwhile.
+	idle bool
+	// checked is what the member was when it last found that its deltas have a snapshot to be applied to.
+	checked position
 }
 
 // Status is the state of the backups as one agent knows it.
@@ -66,6 +73,7 @@ type Status struct {
 	// Misdated names the misdated snapshots in the folder.
 	Misdated []string
 	// Newest names the newest snapshot, and Age is how old it is. Both are zero if none is known.
+	// Age is also zero while the schedule rests for an idle tier.
 	Newest string
 	Age    time.Duration
 }
@@ -79,54 +87,22 @@ func NewKeeper(config Config) *Keeper {
 func (k *Keeper) Status() Status {
 	known := k.recall()
 	status := Status{Misdated: known.listing.misdated()}
-	if err := cmp.Or(known.listErr, known.snapshotErr, known.thinErr); err != nil {
+	if err := cmp.Or(known.listErr, known.snapshotErr, known.thinErr, known.pruneErr); err != nil {
 		status.Error = err.Error()
 	}
 	if newest, ok := known.listing.Newest(); ok {
 		status.Newest = newest.Name
-		status.Age = max(known.listing.Now.Sub(newest.Taken), 0) + k.now().Sub(known.listedAt)
+		if !known.idle {
+			status.Age = max(known.listing.Now.Sub(newest.Taken), 0) + k.now().Sub(known.listedAt)
+		}
 	}
 	return status
 }
 
-// StandDown is called in place of Tend on a member that is not the leader. It forgets the folder and the last failure,
-// because this member will not learn when they change.
+// StandDown is called in place of Tend on a machine without a voter that answers. It forgets the folder and the last
+// failure, because this machine will not learn when they change.
 func (k *Keeper) StandDown() {
 	k.learn(func(known *knowledge) { *known = knowledge{} })
-}
-
-// Tend takes a scheduled snapshot if one is due. The leader calls it every few seconds, and most calls do nothing.
-func (k *Keeper) Tend(ctx context.Context) error {
-	select {
-	case k.busy <- struct{}{}:
-		defer func() { <-k.busy }()
-	default:
-		return nil
-	}
-	settings, err := k.follow()
-	if err != nil {
-		return nil
-	}
-	interval := time.Duration(settings.Seconds) * time.Second
-	due := func() bool {
-		status := k.Status()
-		return status.Newest == "" || status.Age >= interval
-	}
-	started, pause, known := k.now(), min(interval, recheck), k.recall()
-	if started.Before(known.retryAt) || !due() && started.Sub(known.listedAt) < pause {
-		return nil
-	}
-	// The bucket has the last word, since leaders change and people delete objects.
-	if _, err = k.list(ctx); err == nil && due() {
-		if _, err = k.take(ctx, settings, agentapi.Scheduled); err == nil {
-			known = k.recall()
-			err = cmp.Or(known.listErr, known.thinErr)
-		}
-	}
-	if err != nil {
-		k.learn(func(known *knowledge) { known.retryAt = k.now().Add(pause) })
-	}
-	return err
 }
 
 // Take stores a snapshot of the running member. If old snapshots cannot be deleted afterwards, only Status says so.
@@ -134,10 +110,12 @@ func (k *Keeper) Take(ctx context.Context, reason agentapi.Reason) (agentapi.Sna
 	return k.inTurn(ctx, func(settings boot.Backups) (agentapi.Snapshot, error) { return k.take(ctx, settings, reason) })
 }
 
-// Put is Take for a snapshot that is already in a file. It leaves the file in place.
-func (k *Keeper) Put(ctx context.Context, path string, revision int64, reason agentapi.Reason) (agentapi.Snapshot, error) {
-	return k.inTurn(ctx, func(settings boot.Backups) (agentapi.Snapshot, error) {
-		return k.put(ctx, settings, path, revision, reason)
+// PutLog stores the snapshot in a file that was made from a member's log, before a restore. It leaves the file in place.
+func (k *Keeper) PutLog(ctx context.Context, path string, revision int64) (agentapi.Snapshot, error) {
+	return k.inTurn(ctx, func(boot.Backups) (agentapi.Snapshot, error) {
+		snapshot, err := k.store.Put(ctx, path, revision, agentapi.BeforeRestore)
+		k.learn(func(known *knowledge) { known.snapshotErr = err })
+		return snapshot, err
 	})
 }
 
@@ -163,38 +141,45 @@ func (k *Keeper) follow() (boot.Backups, error) {
 		return boot.Backups{}, ErrDisabled
 	}
 	if folder := (agentapi.Folder{Bucket: settings.Bucket, Prefix: settings.Prefix}); k.store == nil || k.store.folder != folder {
-		k.store = Open(k.config.AWS, folder)
+		k.store, k.expired = Open(k.config.AWS, folder), nil
 		k.StandDown()
 	}
 	return *settings, nil
 }
 
 func (k *Keeper) take(ctx context.Context, settings boot.Backups, reason agentapi.Reason) (agentapi.Snapshot, error) {
-	defer func() { _ = os.Remove(k.config.Path) }()
-	saving, cancel := context.WithTimeout(ctx, saveTimeout)
-	defer cancel()
-	revision, err := k.config.Save(saving, k.config.Path)
-	if err != nil {
-		k.learn(func(known *knowledge) { known.snapshotErr = err })
-		return agentapi.Snapshot{}, err
-	}
-	return k.put(ctx, settings, k.config.Path, revision, reason)
-}
-
-func (k *Keeper) put(ctx context.Context, settings boot.Backups, path string, revision int64, reason agentapi.Reason) (agentapi.Snapshot, error) {
-	snapshot, err := k.store.Put(ctx, path, revision, reason)
+	snapshot, err := k.saveAndStore(ctx, settings, reason)
 	k.learn(func(known *knowledge) { known.snapshotErr = err })
 	// Snapshots are deleted only once a newer one has been read back, and never while a restore may be about to read one.
 	if err != nil || reason == agentapi.BeforeRestore {
 		return snapshot, err
 	}
 	if listing, err := k.list(ctx); err == nil {
-		if err = k.store.deleteAll(ctx, expired(listing, settings)); err != nil {
+		if err = k.thin(ctx, listing, settings); err != nil {
 			err = fmt.Errorf("the snapshot is stored, but old ones remain: %w", err)
 		}
 		k.learn(func(known *knowledge) { known.thinErr = err })
 	}
 	return snapshot, nil
+}
+
+func (k *Keeper) saveAndStore(ctx context.Context, settings boot.Backups, reason agentapi.Reason) (agentapi.Snapshot, error) {
+	defer func() { _ = os.Remove(k.config.Path) }()
+	saving, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	history := k.config.History()
+	revision, err := k.config.Save(saving, k.config.Path)
+	if err != nil {
+		return agentapi.Snapshot{}, err
+	}
+	// If a restore has replaced the member meanwhile, nothing tells of which history the snapshot is.
+	isBase := settings.DeltaMillis > 0 && reason != agentapi.BeforeRestore && history == k.config.History()
+	saved := catalog.InstantOf(k.now())
+	snapshot, err := k.store.Put(ctx, k.config.Path, revision, reason)
+	if err != nil || !isBase {
+		return snapshot, err
+	}
+	return snapshot, k.store.create(ctx, catalog.Base{History: history, Snapshot: snapshot.Name, Time: saved}.Name(), text(""))
 }
 
 func (k *Keeper) list(ctx context.Context) (Listing, error) {

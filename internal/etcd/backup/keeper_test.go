@@ -13,7 +13,10 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
+
+const history = catalog.History(0xabc)
 
 // leader is a Keeper with an interval of five minutes, on a machine whose clock is decades from S3's.
 type leader struct {
@@ -24,13 +27,15 @@ type leader struct {
 	clock    time.Time
 	saves    int64
 	saveErr  error
+	role     Role
 }
 
 func newLeader(t *testing.T, m *mockS3) *leader {
-	l := &leader{t: t, s3: m, clock: time.Unix(0, 0), settings: &boot.Backups{Bucket: m.bucket, Prefix: prefix, Seconds: 300, Recent: 1}}
+	l := &leader{t: t, s3: m, role: Role{Leads: true}, clock: time.Unix(0, 0), settings: &boot.Backups{Bucket: m.bucket, Prefix: prefix, Seconds: 300, Recent: 1}}
 	l.Keeper = NewKeeper(Config{
 		AWS: m.config(m.region), Path: filepath.Join(t.TempDir(), "snapshot.db"),
 		Settings: func() *boot.Backups { return l.settings },
+		History:  func() catalog.History { return history },
 		Save: func(_ context.Context, path string) (int64, error) {
 			l.saves++
 			return l.saves, errors.Join(writeSnapshot(path, small), l.saveErr)
@@ -44,7 +49,7 @@ func newLeader(t *testing.T, m *mockS3) *leader {
 func (l *leader) run(period time.Duration) (errs []error) {
 	const step = 5 * time.Second
 	for range period / step {
-		if err := l.Tend(l.t.Context()); err != nil {
+		if err := l.Tend(l.t.Context(), l.role); err != nil {
 			errs = append(errs, err)
 		}
 		l.clock, l.s3.now = l.clock.Add(step), l.s3.now.Add(step)
@@ -113,7 +118,7 @@ func TestASnapshotFromBeforeARestoreIsNeverTheNewest(t *testing.T) {
 	l, path := newLeader(t, newMock(t)), snapshotFile(t, small)
 	l.s3.add(snapshotName(l.s3.now.Add(-2*hour), 1, agentapi.Scheduled), l.s3.now.Add(-2*hour))
 	l.s3.add(snapshotName(l.s3.now.Add(-hour), 2, agentapi.Scheduled), l.s3.now.Add(-hour))
-	undo := must(l.Put(t.Context(), path, 3, agentapi.BeforeRestore))(t)
+	undo := must(l.PutLog(t.Context(), path, 3))(t)
 	if len(l.s3.objects) != 3 {
 		t.Errorf("it thinned the folder to %q", l.s3.names())
 	}

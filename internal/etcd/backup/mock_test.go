@@ -219,7 +219,7 @@ func (m *mockS3) list(w http.ResponseWriter, query url.Values) {
 	page, next, last := "<EncodingType>"+query.Get("encoding-type")+"</EncodingType>", "", ""
 	for _, key := range slices.Sorted(maps.Keys(m.objects)) {
 		rest, ok := strings.CutPrefix(key, query.Get("prefix"))
-		if !ok || fmt.Sprintf("%x", key) <= query.Get("continuation-token") || query.Has("delimiter") && strings.Contains(rest, "/") {
+		if !ok || key <= query.Get("start-after") || fmt.Sprintf("%x", key) <= query.Get("continuation-token") || query.Has("delimiter") && strings.Contains(rest, "/") {
 			continue
 		}
 		if limit--; limit < 0 {

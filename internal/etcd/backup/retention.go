@@ -1,11 +1,14 @@
 package backup
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 const (
@@ -14,6 +17,37 @@ const (
 	// undoCount is how many snapshots from before a restore are kept after that.
 	undoCount = 3
 )
+
+// prunedAtOnce keeps the deletion of old deltas from holding up a snapshot. It is far more than a tier stores between two calls of Tend.
+const prunedAtOnce = 100
+
+// thin deletes the snapshots that neither the settings nor the deltas in the window need, and notes the expired deltas.
+func (k *Keeper) thin(ctx context.Context, listing Listing, settings boot.Backups) error {
+	var retention catalog.Retention
+	if settings.WindowSeconds > 0 {
+		content, err := k.store.Catalog(ctx)
+		if err != nil {
+			return err
+		}
+		retention = content.Retain(listing.Now, time.Duration(settings.WindowSeconds)*time.Second)
+	}
+	k.expired = retention.Expired
+	return k.store.deleteAll(ctx, slices.DeleteFunc(expired(listing, settings), func(name string) bool { return retention.Needed[name] }))
+}
+
+// prune deletes some of the expired deltas. After a failure, the rest wait for the next snapshot.
+func (k *Keeper) prune(ctx context.Context) (err error) {
+	if len(k.expired) == 0 {
+		return nil
+	}
+	some := k.expired[:min(len(k.expired), prunedAtOnce)]
+	k.expired = k.expired[len(some):]
+	if err = k.store.deleteAll(ctx, some); err != nil {
+		k.expired, err = nil, fmt.Errorf("the snapshot is stored, but old deltas remain: %w", err)
+	}
+	k.learn(func(known *knowledge) { known.pruneErr = err })
+	return err
+}
 
 // expired returns the names of the snapshots that the settings do not keep, oldest first.
 // Hours and days without a snapshot are not counted, so a time without snapshots thins no regular ones.

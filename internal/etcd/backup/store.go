@@ -1,5 +1,5 @@
-// Package backup keeps an etcd tier's snapshots in S3. A Store reads and writes one folder, and a Keeper decides when
-// to take a snapshot and which ones to delete. All times come from S3's clock, which every member shares.
+// Package backup keeps an etcd tier's snapshots and deltas in S3. A Store reads and writes one folder, and a Keeper decides when
+// to take a snapshot and which ones to delete. Their ages come from S3's clock, which every member shares.
 package backup
 
 import (
@@ -29,7 +29,7 @@ func transferTimeout(size int64) time.Duration {
 	return callTimeout + time.Duration(size>>20)*time.Second
 }
 
-// Store is a folder of snapshots. It is safe for concurrent use.
+// Store is a folder of backups. It is safe for concurrent use.
 type Store struct {
 	folder agentapi.Folder
 	// client is for the region in which the bucket was last found.
@@ -174,7 +174,7 @@ func (s *Store) delete(ctx context.Context, name string) error {
 	return failure("delete", s.String()+name, err)
 }
 
-// deleteAll deletes snapshots and returns the first failure. It goes on past a few, so that one protected object does
+// deleteAll deletes objects and returns the first failure. It goes on past a few, so that one protected object does
 // not keep all the others, while a bucket that refuses every deletion costs little time.
 func (s *Store) deleteAll(ctx context.Context, names []string) error {
 	const patience = 10

@@ -29,6 +29,15 @@ func (d Dir) WAL() string { return filepath.Join(d.Member(), "wal") }
 // Database is the member's database file.
 func (d Dir) Database() string { return filepath.Join(d.Member(), "snap", "db") }
 
+// DatabaseSize returns the size of Database in bytes, or 0 if that cannot be found out.
+func (d Dir) DatabaseSize() int64 {
+	info, err := os.Stat(d.Database())
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
 // CurrentDatabase is the file that etcd would start from. A database that came from the leader has a name of its own
 // until etcd has put it in place, which a crash can prevent.
 func (d Dir) CurrentDatabase(log Log) string {
