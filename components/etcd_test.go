@@ -18,7 +18,7 @@ func (m tierMocks) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 	id, state, err := m.talosMocks.NewResource(args)
 	for key, value := range map[resource.PropertyKey]string{
 		"tierId": "tier", "bucket": "bucket", "certPem": "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
-		"arn": "arn:aws:ssm:eu-west-1:1:parameter/kubetier/tier/settings",
+		"arn": "arn:aws:ssm:eu-west-1:1:parameter/kubetier/tier/settings", "privateKeyPem": "key",
 	} {
 		state[key] = resource.NewProperty(value)
 	}
