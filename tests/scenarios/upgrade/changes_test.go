@@ -31,6 +31,12 @@ var allowedChanges = map[string][]string{
 	},
 }
 
+// tierChanges adds to allowedChanges for a stack that has an etcd tier.
+var tierChanges = []string{
+	// The settings of the continuous backup, which the agent of 0.1.0 does not read.
+	"update aws:ssm/parameter:Parameter demo.settings [insecureValue value version]",
+}
+
 // expectChanges fails the test unless an operation made exactly the changes that are allowed for a release, in any order.
 // more lists those that follow from a setting which only this stack has.
 func expectChanges(t *testing.T, result kubetiertest.Result, release string, more ...string) {

@@ -24,8 +24,15 @@ type recording struct {
 
 // recordedChanges adds to allowedChanges, by topology.
 var recordedChanges = map[string][]string{
-	// The members may reach their load balancer, which an agent tries before a member leaves.
-	"tier": {"create aws:ec2/securityGroupRule:SecurityGroupRule demo.etcd-balancer.etcd-client.etcd"},
+	"tier": append([]string{
+		// The members may reach their load balancer, which an agent tries before a member leaves.
+		"create aws:ec2/securityGroupRule:SecurityGroupRule demo.etcd-balancer.etcd-client.etcd",
+		// The alarms of the continuous backup, which stay quiet while no machine reports their metrics.
+		"create aws:cloudwatch/metricAlarm:MetricAlarm demo-etcd-backup-lag",
+		"create aws:cloudwatch/metricAlarm:MetricAlarm demo-etcd-failed-drill",
+		// The default time between snapshots is longer with deltas.
+		"update aws:cloudwatch/metricAlarm:MetricAlarm demo-etcd-stale-backup [threshold]",
+	}, tierChanges...),
 }
 
 // TestUpgradeOfRecordedStates previews this build on states of 0.1.0. They have what the live scenarios leave out to save
