@@ -5,10 +5,12 @@ package agent
 import (
 	"context"
 	"errors"
+	"math"
 	"os"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/durable"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/replay"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
 )
@@ -20,7 +22,7 @@ func (a *agent) Stage(ctx context.Context, stage agentapi.Stage) (staged agentap
 			return errors.New("the order names no restore")
 		}
 		// What is staged may be the only data that the machine has left.
-		if stage.Name == "" && !a.disk.data().HasData() {
+		if stage.Name == "" && stage.Point == nil && !a.disk.data().HasData() {
 			return errors.New("this machine holds no member")
 		}
 		if err := a.discardStaged(); err != nil {
@@ -35,13 +37,17 @@ func (a *agent) Stage(ctx context.Context, stage agentapi.Stage) (staged agentap
 }
 
 func (a *agent) stage(ctx context.Context, stage agentapi.Stage) (staged agentapi.Staged, err error) {
-	snapshot := a.disk.path(salvagedFile)
-	if stage.Name == "" {
-		_, err = a.salvage(ctx)
-	} else {
-		snapshot = a.disk.path(downloadFile)
-		defer func() { _ = os.Remove(snapshot) }()
+	snapshot := a.disk.path(downloadFile)
+	defer func() { _ = os.Remove(a.disk.path(downloadFile)) }()
+	var replayed replay.Result
+	switch {
+	case stage.Point != nil:
+		replayed, err = a.replay(ctx, stage, snapshot)
+	case stage.Name != "":
 		err = a.download(ctx, stage, snapshot)
+	default:
+		snapshot = a.disk.path(salvagedFile)
+		_, err = a.salvage(ctx)
 	}
 	if err != nil {
 		return staged, err
@@ -52,6 +58,7 @@ func (a *agent) stage(ctx context.Context, stage agentapi.Stage) (staged agentap
 	if staged, err = a.workshop().Stage(ctx, snapshot, stage, a.disk.staged()); err != nil {
 		return staged, err
 	}
+	staged.Warnings = replayed.Warnings
 	if err := durable.Settle(string(a.disk.staged()), a.disk.user, a.disk.group); err != nil {
 		return staged, err
 	}
@@ -69,6 +76,19 @@ func (a *agent) download(ctx context.Context, stage agentapi.Stage, path string)
 		return err
 	}
 	return store.Get(ctx, stage.Name, path)
+}
+
+func (a *agent) replay(ctx context.Context, stage agentapi.Stage, path string) (replay.Result, error) {
+	return replay.Job{
+		Folder: backup.Open(a.aws, stage.Folder),
+		Point:  *stage.Point,
+		// The new cluster starts compacted, so older versions would only take room.
+		Compact: math.MaxInt64,
+		Scratch: a.disk.path(scratchFolder),
+		// The job asks for twice the base's size. Once the download is gone, that is the room for etcdutl's copy, which
+		// Workshop.Stage checks again at the final size.
+		Room: func(size int64) error { return rebuild.NeedRoom(a.disk.path(stateFolder), size) },
+	}.Run(ctx, path)
 }
 
 // discardStaged removes the IDs before the data, so that no ID ever stands for a part of it.
