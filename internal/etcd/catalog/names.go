@@ -41,11 +41,13 @@ type Delta struct {
 	First, Last int64
 	// Until is the time of the revision Last.
 	Until Instant
+	// Recorder is a random number, by which an agent tells its own deltas from those of others.
+	Recorder uint32
 }
 
 // Name begins with the last revision, so that a listing can start at the first delta that goes beyond a revision.
 func (d Delta) Name() string {
-	return fmt.Sprintf("%s-%019d-%s.delta", DeltasFrom(d.History, d.Last), d.First, d.Until.Time().Format(stamp))
+	return fmt.Sprintf("%s-%019d-%s-%08x.delta", DeltasFrom(d.History, d.Last), d.First, d.Until.Time().Format(stamp), d.Recorder)
 }
 
 // DeltasOf is the folder of a history's deltas.
@@ -72,7 +74,7 @@ func (b Base) Name() string {
 }
 
 var (
-	deltaForm    = regexp.MustCompile(`^deltas/([0-9a-f]{16})/(\d{19})-(\d{19})-([\dT.]{19}Z)\.delta$`)
+	deltaForm    = regexp.MustCompile(`^deltas/([0-9a-f]{16})/(\d{19})-(\d{19})-([\dT.]{19}Z)-([0-9a-f]{8})\.delta$`)
 	baseForm     = regexp.MustCompile(`^bases/([0-9a-f]{16})-([\dT.]{19}Z)-(.+)\.base$`)
 	snapshotForm = regexp.MustCompile(`^(\d{8}T\d{6}Z)-r(\d+)-([a-z-]+)\.db$`)
 )
@@ -113,7 +115,8 @@ func ParseDelta(name string) (Delta, bool) {
 	last, badLast := strconv.ParseInt(parts[2], 10, 64)
 	first, badFirst := strconv.ParseInt(parts[3], 10, 64)
 	until, badTime := time.Parse(stamp, parts[4])
-	return Delta{parseHistory(parts[1]), first, last, InstantOf(until)}, badLast == nil && badFirst == nil && badTime == nil && 0 < first && first <= last
+	d := Delta{History(parseHex(parts[1])), first, last, InstantOf(until), uint32(parseHex(parts[5]))}
+	return d, badLast == nil && badFirst == nil && badTime == nil && 0 < first && first <= last
 }
 
 func parseBase(name string) (Base, bool) {
@@ -123,10 +126,10 @@ func parseBase(name string) (Base, bool) {
 	}
 	saved, badTime := time.Parse(stamp, parts[2])
 	snapshot, ok := ParseSnapshot(parts[3])
-	return Base{parseHistory(parts[1]), parts[3], snapshot.Revision, InstantOf(saved)}, ok && badTime == nil
+	return Base{History(parseHex(parts[1])), parts[3], snapshot.Revision, InstantOf(saved)}, ok && badTime == nil
 }
 
-func parseHistory(digits string) History {
-	id, _ := strconv.ParseUint(digits, 16, 64) // The pattern has matched.
-	return History(id)
+func parseHex(digits string) uint64 {
+	n, _ := strconv.ParseUint(digits, 16, 64) // The pattern has matched.
+	return n
 }

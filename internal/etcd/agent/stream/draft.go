@@ -94,6 +94,7 @@ func (r *recorder) cut(ctx context.Context) error {
 		r.discard()
 		return err
 	}
+	done.Recorder = r.id
 	r.spool.add(spooled{done, r.open.file.Name(), size})
 	r.recorded, r.open = done.Last, nil
 	return nil

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -94,12 +93,9 @@ func (s *session) findStart(ctx context.Context) error {
 	}
 	// The deltas may end just before the newest snapshot, and must then go on from there.
 	start := bases[max(0, len(bases)-2)].Revision
-	s.change(func(state *state) { state.listFrom(start) })
-	if _, err := s.listDeltas(ctx); err != nil {
-		return err
-	}
-	s.change(func(state *state) { state.stored = max(state.stored, start) })
-	return nil
+	s.change(func(state *state) { state.listed = start })
+	_, err = s.listDeltas(ctx)
+	return err
 }
 
 func (s *session) standIn(decide func(now bool) bool) {
@@ -125,27 +121,11 @@ func (s *session) listBases(ctx context.Context) ([]catalog.Base, error) {
 
 // listDeltas reports whether another member has stored a delta since the last listing.
 func (s *session) listDeltas(ctx context.Context) (others bool, err error) {
-	var newest []catalog.Delta
-	err = s.bucket.Deltas(ctx, s.history, read(s, func(state *state) int64 { return state.listed }), func(d catalog.Delta) {
-		others = others || !read(s, func(state *state) bool { return state.familiar[d] })
-		if len(newest) > 0 && d.Last > newest[0].Last {
-			newest = newest[:0]
-		}
-		newest = append(newest, d)
-	})
+	last := read(s, func(state *state) int64 { return state.listed })
+	err = s.bucket.Deltas(ctx, s.history, last+1, func(d catalog.Delta) { others, last = others || d.Recorder != s.id, d.Last })
 	if err != nil {
 		return false, err
 	}
-	s.change(func(state *state) {
-		for _, d := range newest {
-			state.familiar[d], state.stored = true, max(state.stored, d.Last)
-			state.listFrom(d.Last)
-		}
-	})
+	s.change(func(state *state) { state.listed, state.stored = max(state.listed, last), max(state.stored, last) })
 	return others, nil
-}
-
-func (s *state) listFrom(revision int64) {
-	s.listed = max(s.listed, revision)
-	maps.DeleteFunc(s.familiar, func(d catalog.Delta, _ bool) bool { return d.Last < s.listed })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -25,9 +26,11 @@ type session struct {
 	config  Config
 	bucket  Bucket
 	history catalog.History
-	spool   *spool
-	cancel  context.CancelFunc
-	loops   sync.WaitGroup
+	// id is the Recorder in the names of the deltas.
+	id     uint32
+	spool  *spool
+	cancel context.CancelFunc
+	loops  sync.WaitGroup
 
 	mu sync.Mutex
 	state
@@ -45,16 +48,14 @@ type state struct {
 	stored, based int64
 	// standsIn says that this follower records, because the bucket had fallen behind.
 	standsIn bool
-	// familiar holds the deltas that this member has listed or uploaded, of those that end at listed or later.
-	familiar map[catalog.Delta]bool
-	listed   int64
-	resumed  int64
+	// listed is the revision after which the next listing begins, and resumed is Status.Resumed.
+	listed, resumed int64
 
 	recordErr, uploadErr, surveyErr error
 }
 
 func newSession(config Config, bucket Bucket, history catalog.History) *session {
-	return &session{config: config, bucket: bucket, history: history, spool: newSpool(config.Spool, config.Room), state: state{familiar: map[catalog.Delta]bool{}}}
+	return &session{config: config, bucket: bucket, history: history, id: rand.Uint32(), spool: newSpool(config.Spool, config.Room)}
 }
 
 func (s *session) start(ctx context.Context) {
@@ -131,7 +132,6 @@ func (s *session) upload(ctx context.Context) {
 		if !ok {
 			return
 		}
-		s.change(func(state *state) { state.familiar[next.Delta] = true })
 		// A request that hangs is soon tried again. The time allows for a speed of one megabyte a second.
 		sending, cancel := context.WithTimeout(ctx, 10*time.Second+time.Duration(next.size>>20)*time.Second)
 		err := s.bucket.PutDelta(sending, next.Delta, next.path)
@@ -145,8 +145,9 @@ func (s *session) upload(ctx context.Context) {
 		}
 		s.change(func(state *state) {
 			state.stored, state.surveyErr = max(state.stored, next.Last), nil
+			// A follower that stands in must still list these revisions, to see whether the leader has stored them too.
 			if !state.standsIn {
-				state.listFrom(state.stored)
+				state.listed = state.stored
 			}
 		})
 		s.spool.drop()
