@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
 	"github.com/kubetier/pulumi-kubetier/internal/aws/firewall"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/drill"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/live"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/stream"
@@ -52,6 +53,7 @@ type agent struct {
 	backups  *backup.Keeper
 	feed     *live.Feed
 	stream   *stream.Stream
+	drills   *drill.Scheduler
 	activity activity
 
 	// turn is held by each order that changes the member or the staged data, and guards salvaged.
@@ -65,6 +67,7 @@ type agent struct {
 
 func newAgent(m machine) *agent {
 	a := &agent{machine: m, turn: make(chan struct{}, 1), activity: activity{done: make(chan struct{})}}
+	a.drills = a.newDrills()
 	a.backups = backup.NewKeeper(backup.Config{
 		AWS: m.aws, Path: m.disk.path(snapshotFile), Save: a.saveSnapshot,
 		Settings: func() *boot.Backups { return a.settings().Backups },

@@ -38,6 +38,7 @@ const (
 	downloadFile   = stateFolder + "/download.db"
 	spoolFolder    = stateFolder + "/spool"
 	scratchFolder  = stateFolder + "/scratch"
+	drillFolder    = stateFolder + "/drill"
 	restoreFolder  = stateFolder + "/restore"
 	stagedFolder   = restoreFolder + "/data"
 	// Each of these holds the ID of a restore. stagedFile is renamed to founderFile when the machine is reset for it.
@@ -132,7 +133,7 @@ func (d disk) makeFolders() error {
 
 // removeLeftovers deletes the working files of an agent that was killed.
 func (d disk) removeLeftovers() error {
-	names := []string{scratchFolder, spoolFolder, downloadFile, snapshotFile, snapshotFile + ".part", salvagedFile, salvagedFile + ".part"}
+	names := []string{scratchFolder, drillFolder, spoolFolder, downloadFile, snapshotFile, snapshotFile + ".part", salvagedFile, salvagedFile + ".part"}
 	if !d.exists(stagedFile) && !d.exists(founderFile) {
 		names = append(names, restoreFolder)
 	}

@@ -32,6 +32,7 @@ func (a *agent) SaveLog(ctx context.Context) (saved agentapi.Snapshot, err error
 	if a.settings().Backups == nil {
 		return saved, backup.ErrDisabled
 	}
+	defer a.drills.Suspend()()
 	err = a.inTurn(ctx, func() error {
 		revision, err := a.salvage(ctx)
 		if err == nil {

@@ -69,6 +69,9 @@ func (a *agent) report(ctx context.Context) error {
 	if stream := a.streamStatus(); stream != nil {
 		add("BackupLag", stream.Lag)
 	}
+	if drill := a.drills.Status(); drill != nil {
+		add("DrillFailed", map[bool]float64{false: 0, true: 1}[drill.Error != ""])
+	}
 	if len(data) == 0 {
 		return nil
 	}

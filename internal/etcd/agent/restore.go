@@ -17,6 +17,7 @@ import (
 
 // Stage implements agentapi.Orders.
 func (a *agent) Stage(ctx context.Context, stage agentapi.Stage) (staged agentapi.Staged, err error) {
+	defer a.drills.Suspend()()
 	err = a.inTurn(ctx, func() error {
 		if stage.ID == "" {
 			return errors.New("the order names no restore")

@@ -18,6 +18,7 @@ func (a *agent) startUpkeep(ctx context.Context) {
 	}()
 	go a.stream.Run(ctx)
 	go every(ctx, "taking a snapshot", 5*time.Second, a.tendBackups)
+	go every(ctx, "running a drill", 5*time.Second, a.tendDrills)
 	go every(ctx, "defragmenting", time.Minute, a.defragment)
 	go every(ctx, "reporting metrics", time.Minute, a.report)
 }

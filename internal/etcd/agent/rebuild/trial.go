@@ -45,7 +45,7 @@ func (w Workshop) trial(ctx context.Context, data datadir.Dir, size int64, use f
 	var output tail
 	etcd := exec.CommandContext(ctx, filepath.Join(w.Programs, "etcd"), w.trialFlags(data)...)
 	etcd.Dir, etcd.Stderr, etcd.WaitDelay = w.Scratch, &output, time.Second
-	if err := etcd.Start(); err != nil {
+	if err := w.start(etcd); err != nil {
 		return err
 	}
 	ended := make(chan struct{})

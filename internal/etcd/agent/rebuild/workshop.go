@@ -33,6 +33,8 @@ type Workshop struct {
 	Scratch string
 	// Patience replaces the two minutes that a trial start has at the least.
 	Patience time.Duration
+	// Background runs etcd and etcdutl at a lower priority, and as the first that the kernel kills if memory runs out.
+	Background bool
 }
 
 // inScratch runs work with an empty scratch folder, which only its owner can enter.
@@ -68,7 +70,11 @@ func (w Workshop) etcdutl(ctx context.Context, args ...string) error {
 	var output bytes.Buffer
 	command := exec.CommandContext(ctx, filepath.Join(w.Programs, "etcdutl"), args...)
 	command.Stderr, command.WaitDelay = &output, time.Second
-	if err := command.Run(); err != nil {
+	err := w.start(command)
+	if err == nil {
+		err = command.Wait()
+	}
+	if err != nil {
 		return fmt.Errorf("etcdutl %s %s failed (%w): %s", args[0], args[1], errors.Join(ctx.Err(), err), reason(output.String()))
 	}
 	return nil

@@ -1,0 +1,54 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/drill"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/backup"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+)
+
+// drillPatience is how much longer than the delta interval a drill waits for a revision. That is enough for another
+// member to take over the recording.
+const drillPatience = 2 * time.Minute
+
+func (a *agent) newDrills() *drill.Scheduler {
+	return drill.NewScheduler(drill.Config{
+		Machine: a.name, Run: a.runDrill,
+		Open: func(folder agentapi.Folder) drill.Store { return backup.Open(a.aws, folder) },
+		Repair: func(ctx context.Context) error {
+			_, err := a.backups.Take(ctx, agentapi.Repair)
+			return err
+		},
+	})
+}
+
+func (a *agent) runDrill(ctx context.Context, folder drill.Folder, settings boot.Backups) drill.Outcome {
+	return drill.Drill{
+		Folder: folder, Member: a.member(), Data: a.disk.data(), Workshop: a.workshop(), Scratch: a.disk.path(drillFolder),
+		Patience: time.Duration(settings.DeltaMillis)*time.Millisecond + drillPatience,
+	}.Run(ctx)
+}
+
+func (a *agent) tendDrills(ctx context.Context) error {
+	metrics, _ := a.metrics(ctx) // A member that is down has none.
+	return a.drills.Tend(ctx, a.settings().Backups, metrics.drillRole())
+}
+
+func (m metrics) drillRole() drill.Role {
+	switch {
+	case len(m) == 0, m["etcd_server_is_learner"] == 1:
+		return drill.NoVoter
+	case m["etcd_server_has_leader"] == 0:
+		return drill.Leaderless
+	case !m.isLeader():
+		return drill.Follower
+	case m["etcd_network_active_peers"] == 0:
+		return drill.SoleMember
+	}
+	return drill.Leader
+}

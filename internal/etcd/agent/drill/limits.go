@@ -1,0 +1,96 @@
+//go:build linux
+
+package drill
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
+)
+
+const (
+	// defaultQuota is what etcd takes if its flag is unset.
+	defaultQuota = 2 << 30
+	// roomInterval is short enough that a fast disk fills only a small part of the reserve between two checks.
+	roomInterval = 100 * time.Millisecond
+	// longestRest keeps a slow download from being followed by as long a rest.
+	longestRest = 5 * time.Second
+)
+
+// shortage is a failure for lack of room, memory or time, which says nothing about the backups.
+type shortage struct{ error }
+
+// needRoom fails unless some more bytes fit beside the member's reserve.
+func (d Drill) needRoom(bytes int64) error {
+	quota, _ := strconv.ParseInt(d.Workshop.Flags["quota-backend-bytes"], 10, 64)
+	if quota <= 0 {
+		quota = defaultQuota
+	}
+	size := sizeOf(d.Data.Database())
+	// The database may grow to its quota, and a snapshot is as large as the database.
+	reserve := max(0, quota-size) + size
+	if err := rebuild.NeedRoom(filepath.Dir(d.Scratch), bytes+reserve); err != nil {
+		return shortage{fmt.Errorf("it must leave %d MiB for the database to reach quotaMib and for a snapshot, and %w", reserve>>20, err)}
+	}
+	return nil
+}
+
+// watchRoom ends a drill as soon as anything on the disk eats into the reserve.
+func (d Drill) watchRoom(ctx context.Context, stop context.CancelCauseFunc) {
+	for rest(ctx, roomInterval) == nil {
+		if err := d.needRoom(0); err != nil {
+			stop(err)
+		}
+	}
+}
+
+// needMemory fails if a second etcd might not fit. Its index of keys is what counts, since the kernel can drop the pages
+// of its database.
+func needMemory(database int64) error {
+	info, err := os.ReadFile("/proc/meminfo")
+	if err != nil {
+		return shortage{err}
+	}
+	var availableKib int64
+	_, line, _ := strings.Cut(string(info), "MemAvailable:")
+	if _, err := fmt.Sscan(line, &availableKib); err != nil {
+		return shortage{fmt.Errorf("cannot read MemAvailable in /proc/meminfo: %w", err)}
+	}
+	if needed := 128<<20 + database/2; availableKib<<10 < needed {
+		return shortage{fmt.Errorf("the machine has too little memory: a second etcd needs %d MiB, and %d MiB are available; use a larger instanceType",
+			needed>>20, availableKib>>10)}
+	}
+	return nil
+}
+
+// newPace returns a function that rests for as long as the work since its last call took.
+func newPace() func(context.Context) error {
+	began := time.Now()
+	return func(ctx context.Context) error {
+		err := rest(ctx, min(time.Since(began), longestRest))
+		began = time.Now()
+		return err
+	}
+}
+
+func rest(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return ctx.Err()
+}
+
+func sizeOf(path string) int64 {
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0 // Whatever opens the file reports the error.
+	}
+	return info.Size()
+}
