@@ -27,6 +27,8 @@ type Server struct {
 
 	mu    sync.Mutex
 	calls map[model.Call]int
+	// withoutS3 holds the IDs of the instances whose calls to S3 fail.
+	withoutS3 []string
 }
 
 // New returns a server in front of the moto at address. It runs changed after a call that may have changed the
@@ -100,6 +102,9 @@ func (s *Server) authorize(r *request) *refusal {
 		if refused := verify(r, credentials); refused != nil {
 			return refused
 		}
+		if r.service == "s3" && s.lacksS3(id) {
+			return &refusal{http.StatusServiceUnavailable, "ServiceUnavailable", "Service is unable to handle request."}
+		}
 		action := r.permission()
 		for _, resource := range r.resources() {
 			denied := action != "sts:GetCallerIdentity" && !allowed(cloud.Policies[instance.Role], action, resource, r.conditionKeys())
@@ -114,6 +119,19 @@ func (s *Server) authorize(r *request) *refusal {
 		return nil
 	}
 	return deny("InvalidClientTokenId", "The security token included in the request is invalid.")
+}
+
+// FailS3 makes S3 answer these instances, and no others, as it does in an outage.
+func (s *Server) FailS3(ids []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.withoutS3 = ids
+}
+
+func (s *Server) lacksS3(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.withoutS3, id)
 }
 
 func deniedCode(r *request) string {

@@ -103,8 +103,20 @@ func (s *Service) Partition(p control.Partition, _ *control.None) error {
 	})
 }
 
-// Heal ends all partitions.
+// FailS3 sets the instances whose calls to S3 fail.
+func (s *Service) FailS3(ids []string, _ *control.None) error {
+	for _, id := range ids {
+		if _, ok := s.w.cloud.Load().Instances[id]; !ok {
+			return fmt.Errorf("%q is not an instance ID", id)
+		}
+	}
+	s.api.FailS3(ids)
+	return nil
+}
+
+// Heal ends all partitions, and an outage of S3.
 func (s *Service) Heal(_ control.None, _ *control.None) error {
+	s.api.FailS3(nil)
 	return s.w.change(func() error { s.w.partitions = nil; return nil })
 }
 

@@ -127,20 +127,24 @@ func (l *Lab) AllMachines() []Machine {
 	return machines
 }
 
-func (l *Lab) instanceCall(action, id string) {
+func (l *Lab) instanceCall(action string, ids ...string) {
 	l.t.Helper()
+	params := map[string]string{}
+	for i, id := range ids {
+		params[fmt.Sprint("InstanceId.", i+1)] = id
+	}
 	for _, m := range l.AllMachines() {
-		if m.ID == id {
-			_, err := l.Query(m.Region, "ec2", action, map[string]string{"InstanceId.1": id})
+		if slices.Contains(ids, m.ID) {
+			_, err := l.Query(m.Region, "ec2", action, params)
 			l.must(err)
 			return
 		}
 	}
-	l.t.Fatalf("lab: there is no machine %s", id)
+	l.t.Fatalf("lab: there is no machine among %q", ids)
 }
 
-// Terminate terminates an instance through the AWS API, and returns when its processes are gone.
-func (l *Lab) Terminate(id string) { l.t.Helper(); l.instanceCall("TerminateInstances", id) }
+// Terminate terminates instances of one region in one call to the AWS API, and returns when their processes are gone.
+func (l *Lab) Terminate(ids ...string) { l.t.Helper(); l.instanceCall("TerminateInstances", ids...) }
 
 // Stop stops an instance through the AWS API. It loses its public address.
 func (l *Lab) Stop(id string) { l.t.Helper(); l.instanceCall("StopInstances", id) }
@@ -176,7 +180,11 @@ func (l *Lab) Partition(a, b []string) {
 	l.must(l.lab.Call("Partition", control.Partition{A: a, B: b}, nil))
 }
 
-// Heal ends all partitions.
+// FailS3 makes S3 answer every call of these instances with 503, until Heal or the next FailS3. The rest of the AWS API
+// still serves them, and Calls does not list the calls that failed.
+func (l *Lab) FailS3(ids ...string) { l.t.Helper(); l.must(l.lab.Call("FailS3", ids, nil)) }
+
+// Heal ends all partitions, and an outage of S3.
 func (l *Lab) Heal() { l.t.Helper(); l.must(l.lab.Call("Heal", control.None{}, nil)) }
 
 // Exec runs a command as root in a machine, and returns its output and errors together.
