@@ -62,7 +62,8 @@ type cost struct {
 // It fails if an agent passes its limit, or if a figure grows faster than the data. BENCH_SIZES_MB replaces the sizes.
 func TestMeasureDatabaseSizes(t *testing.T) {
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.interval", "24h"))
+		// A drill's programs would count as children of whichever operation it met.
+		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a", "b", "c").Delete("controlPlane").SetYAML("etcd.backups", "{interval: 24h, disableDrills: true}"))
 		earlier := map[string]cost{}
 		for round, size := range strings.Fields(cmp.Or(os.Getenv("BENCH_SIZES_MB"), "100 1000")) {
 			database := fillTo(tier, harness.Must(strconv.ParseFloat(size, 64))(t))

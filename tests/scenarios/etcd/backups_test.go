@@ -20,8 +20,9 @@ import (
 func TestEtcdBackupsAndUpkeep(t *testing.T) {
 	turns.Wait(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
+		// Thinning keeps more snapshots when deltas need them, so this tier has none.
 		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a").Delete("controlPlane").
-			SetYAML("etcd.backups", "{interval: 10s, keepRecent: 1, keepHourly: 0, keepDaily: 0}").
+			SetYAML("etcd.backups", "{interval: 10s, keepRecent: 1, keepHourly: 0, keepDaily: 0, disableDeltas: true}").
 			SetYAML("etcd.alarms", "{actions: ['arn:aws:sns:eu-west-1:123456789012:pager']}").
 			Set("etcd.quotaMib", 70).Set("etcd.defragmentMib", 2))
 		tier.Put("precious", "yes")
@@ -62,6 +63,9 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 			}
 			return nil
 		})
+		if deltas := tier.Catalog().Deltas; len(deltas) > 0 {
+			t.Errorf("deltas are disabled, but the folder holds %v", deltas)
+		}
 		expect.NothingDenied(t, l)
 
 		location := tier.Text("etcdBackupLocation")
@@ -69,12 +73,17 @@ func TestEtcdBackupsAndUpkeep(t *testing.T) {
 			t.Errorf("destroy does not say where the backups are: %v", result.Messages)
 		}
 		kept := l.Leftovers()
-		tier.Restore(tier.Config.Set("etcd.restoreFrom", location+"latest").Set("etcd.backups.deleteOnDestroy", true))
+		tier.Restore(tier.Config.Set("etcd.restoreFrom", location+"latest").Set("etcd.backups.deleteOnDestroy", true).
+			Delete("etcd.backups.disableDeltas").Set("etcd.backups.deltaInterval", "1s"))
 		tier.CheckValue("precious", "yes")
 		tier.CheckValue("room", "again")
 
+		// Thinning must leave the first deltas a snapshot, and the destroy must empty a bucket that is still receiving deltas.
+		writer, first := tier.StartWriter(), tier.AwaitStream()
 		tier.AwaitDeleteMarker()
+		tier.ExpectNoGapSince(first.Last)
 		tier.Destroy()
+		writer.Stop()
 		if left := l.Leftovers(); len(kept) != 1 || !slices.Equal(left, kept) {
 			t.Errorf("the two destroys left %q and then %q; want only the first tier's bucket", kept, left)
 		}

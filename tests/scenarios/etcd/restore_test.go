@@ -37,12 +37,15 @@ func TestEtcdRestores(t *testing.T) {
 		awaitQuietBackups(tier)
 		tier.Create("configmap", "too-late")
 		seen := tier.Revision()
+		tier.AwaitDelta(seen)
 
 		for _, m := range tier.Machines(harness.Etcd) {
 			l.Terminate(m.ID)
 		}
 		tier.ExpectRefusal(tier.Config, []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
-		tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest"))
+		if result := tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest")); !result.Said("deltas") {
+			t.Errorf("up does not warn that the deltas hold more than the snapshot: %v", result.Messages)
+		}
 
 		if now := tier.Revision(); now <= seen {
 			t.Errorf("the revision went from %d to %d", seen, now)

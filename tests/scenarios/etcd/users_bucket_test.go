@@ -55,6 +55,7 @@ func TestEtcdBacksUpToAUsersBucket(t *testing.T) {
 			}
 		}
 		expectChecks(1)
+		tier.AwaitStream()
 
 		value := strings.Repeat("x", 1<<20)
 		for i := range 24 {

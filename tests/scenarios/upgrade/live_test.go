@@ -63,6 +63,7 @@ func TestUpgradeOfATier(t *testing.T) {
 }
 
 // rollOntoTheNewAgent replaces one machine of 0.1.0 under load, and then follows the warning about the others.
+// The new agents must then store deltas, although the config has not asked for them.
 func rollOntoTheNewAgent(tier *etcdtier.Tier) {
 	tier.StartLoad(requestsPerSecond)
 	expectOldAgents(tier, "a", "b", "c")
@@ -70,6 +71,7 @@ func rollOntoTheNewAgent(tier *etcdtier.Tier) {
 	expectOldAgents(tier, "b", "c")
 	tier.Change("roll the tier", tier.Config.Set("etcd.generation", "2"))
 	expectOldAgents(tier)
+	tier.AwaitStream()
 	tier.StopLoad()
 	tier.CheckValue("written", "before the snapshot")
 }

@@ -2,11 +2,16 @@ package workers_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +26,9 @@ import (
 // The lab serves the same kube-proxy under both names, so the first can stand for that of an earlier release.
 const earlierProxy, currentProxy = "mirror.test/kube-proxy:v1.34.3", "registry.k8s.io/kube-proxy:v1.34.3"
 
-// TestRestoreOfAChangedCluster restores a snapshot from before the workers were replaced and the add-ons changed. If
-// harness.Thorough is set, the cluster runs the AWS controllers, its control plane is replaced too, and the restore is killed once.
+// TestRestoreOfAChangedCluster restores the second before a namespace was deleted, the workers were replaced and the add-ons
+// changed. If harness.Thorough is set, the cluster runs the AWS controllers, its control plane is replaced too, and the
+// restore is killed once.
 func TestRestoreOfAChangedCluster(t *testing.T) {
 	turns.Wait(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
@@ -32,11 +38,17 @@ func TestRestoreOfAChangedCluster(t *testing.T) {
 		}
 		tier := etcdtier.Start(t, l, config)
 		s := tier.Stack
-		s.Create("-f", "testdata/before-snapshot.yaml")
+		s.Create("-f", "testdata/by-hand-node.yaml")
+		s.Create("namespace", "shop")
+		s.Create("-n", "shop", "-f", "testdata/web.yaml")
 		s.Create("-f", "testdata/volume-class.yaml")
 		s.Kubectl("-n", "kube-system", "set", "image", "daemonset/kube-proxy", "kube-proxy="+earlierProxy)
-		snapshot := tier.AwaitSnapshot()
+		podsRunOnEveryWorker(t, s, "shop")
+		point := tier.AwaitWholeSecond()
 
+		deleteNamespace(s, "shop")
+		// These pods make the new workers set up their pod ranges, which the restore then takes from them.
+		s.Create("-n", "default", "-f", "testdata/web.yaml")
 		s.Kubectl("-n", "kube-system", "set", "image", "daemonset/kube-proxy", "kube-proxy="+currentProxy)
 		s.Kubectl("delete", "storageclass", "gp3")
 		config = config.Set("workerGroups.general.labels.age", "new").Set("workerGroups.batch.labels.age", "new")
@@ -44,10 +56,10 @@ func TestRestoreOfAChangedCluster(t *testing.T) {
 			config = config.Set("controlPlane.aws.volumes", false).Set("controlPlane.instanceType", "m7i.xlarge")
 		}
 		s.Apply(config)
-		podsRunOnEveryWorker(t, s)
+		podsRunOnEveryWorker(t, s, "default")
 		server := s.Machine(harness.ControlPlane, "a")
 
-		preview := s.Configure(config.Set("etcd.restoreFrom", snapshot)).Preview()
+		preview := s.Configure(config.Set("etcd.restoreFrom", point.Format(time.RFC3339))).Preview()
 		if !preview.Said("are rebooted") || len(preview.Of(harness.InstanceType)) > 0 {
 			t.Errorf("the preview must warn of reboots and change no instance: %v", preview.Changes)
 		}
@@ -60,13 +72,32 @@ func TestRestoreOfAChangedCluster(t *testing.T) {
 		checkNodes(t, s, nodes)
 		checkAddons(t, s)
 		if boots := harness.BootsOf(l, server); !harness.Thorough && boots != 1 {
-			t.Errorf("the control-plane machine has booted %d times, although the snapshot has its Node", boots)
+			t.Errorf("the control-plane machine has booted %d times, although the restored data has its Node", boots)
+		}
+		if later := s.Kubectl("-n", "default", "get", "daemonsets", "-o", "name"); later != "" {
+			t.Errorf("the restore has kept %s, which was made after %s", later, point)
 		}
 		if t.Failed() {
 			return
 		}
-		podsRunOnEveryWorker(t, s)
+		podsRunOnEveryWorker(t, s, "shop")
 		expect.NoChanges(t, s.Up())
+	})
+}
+
+// deleteNamespace returns once a namespace and its pods are gone.
+func deleteNamespace(s *harness.Stack, name string) {
+	s.Eventually("the deletion of "+name, func(context.Context) error {
+		_, err := s.TryKubectl("delete", "namespace", name, "--ignore-not-found", "--wait=false")
+		return err
+	})
+	s.Eventually(name+" and its pods to be gone", func(context.Context) error {
+		namespace, errNamespace := s.TryKubectl("get", "namespace", name, "--ignore-not-found", "-o", "name")
+		pods, errPods := s.TryKubectl("-n", name, "get", "pods", "-o", "name")
+		if left := namespace + pods; left != "" {
+			return fmt.Errorf("these are left: %s", left)
+		}
+		return errors.Join(errNamespace, errPods)
 	})
 }
 
@@ -118,22 +149,46 @@ func checkAddons(t *testing.T, s *harness.Stack) {
 }
 
 // podsRunOnEveryWorker shows that the pod network works. A Node can be Ready although its machine is set up for another pod range.
-func podsRunOnEveryWorker(t *testing.T, s *harness.Stack) {
+// A restore brings back the status of a pod whether or not it runs, so the pod must also answer.
+func podsRunOnEveryWorker(t *testing.T, s *harness.Stack, namespace string) {
 	for _, m := range s.Machines(harness.Worker) {
-		s.Eventually("a pod on "+m.Tags["Name"], func(context.Context) error {
+		s.Eventually("a pod on "+m.Tags["Name"], func(ctx context.Context) error {
 			node := harness.NodesByAddress(t, s)[m.PrivateIP]
 			podRange, err := netip.ParsePrefix(node.Spec.PodCIDR)
 			if err != nil {
 				return fmt.Errorf("its Node has no pod range: %w", err)
 			}
-			pods := harness.KubectlJSON[corev1.PodList](t, s, "get", "pods", "--field-selector", "status.phase=Running,spec.nodeName="+node.Name).Items
-			if !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+			pods := harness.KubectlJSON[corev1.PodList](t, s, "-n", namespace, "get", "pods", "--field-selector", "status.phase=Running,spec.nodeName="+node.Name).Items
+			i := slices.IndexFunc(pods, func(pod corev1.Pod) bool {
 				address, _ := netip.ParseAddr(pod.Status.PodIP)
 				return podRange.Contains(address)
-			}) {
+			})
+			if i < 0 {
 				return fmt.Errorf("none of %d running pods has an address in %s", len(pods), podRange)
 			}
-			return nil
+			return fetchPage(ctx, s, m, pods[i])
 		})
 	}
+}
+
+// fetchPage asks a pod for its page from its own machine. The page shows that no other pod has been given the address.
+func fetchPage(ctx context.Context, s *harness.Stack, m labtest.Machine, pod corev1.Pod) error {
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext:       func(_ context.Context, _, address string) (net.Conn, error) { return s.Lab.Dial(ctx, m.ID, address) },
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(pod.Status.PodIP, "8080"), nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	page, err := io.ReadAll(response.Body)
+	if err == nil && strings.TrimSpace(string(page)) != string(pod.UID) {
+		err = fmt.Errorf("the page of %s is %q, want %s", pod.Name, page, pod.UID)
+	}
+	return err
 }

@@ -2,14 +2,17 @@ package etcdtier
 
 import (
 	"context"
+	"encoding/xml"
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/kubetiertest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 )
@@ -32,20 +35,40 @@ func (tier *Tier) BackupFolder() string {
 	return strings.TrimPrefix(tier.Text("etcdBackupLocation"), "s3:/")
 }
 
-// listFolder returns S3's listing of the tier's folder. kind is the query parameter that chooses objects or versions.
-func (tier *Tier) listFolder(kind string) string {
-	bucket, prefix, _ := strings.Cut(tier.BackupFolder()[1:], "/")
-	return string(tier.CallAWS("s3", "GET", "/"+bucket+"?"+kind+"&prefix="+prefix, nil))
+// listFolder returns one page of S3's listing of the tier's folder. query chooses objects or versions, and the page.
+func (tier *Tier) listFolder(folder, query string) []byte {
+	bucket, prefix, _ := strings.Cut(folder[1:], "/")
+	return tier.CallAWS("s3", "GET", "/"+bucket+"?"+query+"&prefix="+prefix, nil)
 }
 
-var snapshotKey = regexp.MustCompile(`/(\w+Z-r\d+-[a-z-]+\.db)</Key>`)
+// Objects returns the sorted names of all objects in the tier's folder and its subfolders.
+func (tier *Tier) Objects() (names []string) {
+	folder := tier.BackupFolder()
+	_, prefix, _ := strings.Cut(folder[1:], "/")
+	for query := "list-type=2"; ; {
+		var page struct {
+			Keys []string `xml:"Contents>Key"`
+			Next string   `xml:"NextContinuationToken"`
+		}
+		if err := xml.Unmarshal(tier.listFolder(folder, query), &page); err != nil {
+			tier.T.Fatal(err)
+		}
+		for _, key := range page.Keys {
+			names = append(names, strings.TrimPrefix(key, prefix))
+		}
+		if page.Next == "" {
+			return names
+		}
+		query = "list-type=2&continuation-token=" + url.QueryEscape(page.Next)
+	}
+}
 
 // Snapshots returns the names of the tier's snapshots, sorted by the time in them.
-func (tier *Tier) Snapshots() (names []string) {
-	for _, match := range snapshotKey.FindAllStringSubmatch(tier.listFolder("list-type=2"), -1) {
-		names = append(names, match[1])
-	}
-	return names
+func (tier *Tier) Snapshots() []string {
+	return slices.DeleteFunc(tier.Objects(), func(name string) bool {
+		_, ok := catalog.ParseSnapshot(name)
+		return !ok
+	})
 }
 
 // AwaitSnapshot waits for a snapshot that holds everything written so far, and returns its name.
@@ -54,9 +77,7 @@ func (tier *Tier) AwaitSnapshot() (name string) {
 	tier.Eventually("a snapshot", func(context.Context) error {
 		names := tier.Snapshots()
 		for _, name = range slices.Backward(names) {
-			var revision int64
-			_, _ = fmt.Sscanf(name[16:], "-r%d", &revision) // The pattern has matched.
-			if revision >= want && !strings.HasSuffix(name, "-before-restore.db") {
+			if snapshot, _ := catalog.ParseSnapshot(name); snapshot.Revision >= want && snapshot.Reason != catalog.BeforeRestore {
 				return nil
 			}
 		}
@@ -65,11 +86,13 @@ func (tier *Tier) AwaitSnapshot() (name string) {
 	return name
 }
 
+var hiddenSnapshot = regexp.MustCompile(`<DeleteMarker>\s*<Key>[^<]+\.db</Key>`)
+
 // AwaitDeleteMarker waits until thinning has hidden a snapshot in a versioned bucket.
 func (tier *Tier) AwaitDeleteMarker() {
 	tier.Eventually("a hidden snapshot", func(context.Context) error {
-		if !strings.Contains(tier.listFolder("versions"), "<DeleteMarker>") {
-			return errors.New("the folder has no delete marker")
+		if !hiddenSnapshot.Match(tier.listFolder(tier.BackupFolder(), "versions")) {
+			return errors.New("the folder has no delete marker for a snapshot")
 		}
 		return nil
 	})

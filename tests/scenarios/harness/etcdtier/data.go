@@ -2,7 +2,9 @@ package etcdtier
 
 import (
 	"context"
+	"errors"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -14,10 +16,10 @@ func (tier *Tier) Put(key, value string) {
 	})
 }
 
-func (tier *Tier) Get(key string) (got *clientv3.GetResponse) {
+func (tier *Tier) Get(key string, opts ...clientv3.OpOption) (got *clientv3.GetResponse) {
 	tier.T.Helper()
 	tier.Eventually("a read", func(ctx context.Context) (err error) {
-		got, err = tier.Client.Get(ctx, key)
+		got, err = tier.Client.Get(ctx, key, opts...)
 		return err
 	})
 	return got
@@ -31,3 +33,15 @@ func (tier *Tier) CheckValue(key, want string) {
 }
 
 func (tier *Tier) Revision() int64 { return tier.Get("any").Header.Revision }
+
+// Compact discards the history before a revision.
+func (tier *Tier) Compact(revision int64) {
+	tier.T.Helper()
+	tier.Eventually("a compaction", func(ctx context.Context) error {
+		_, err := tier.Client.Compact(ctx, revision, clientv3.WithCompactPhysical())
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			return nil // An earlier attempt got through.
+		}
+		return err
+	})
+}

@@ -32,6 +32,14 @@ func (tier *Tier) AwaitHealthy(m labtest.Machine) {
 	})
 }
 
+// MachineIDs returns the instance IDs of the tier's machines, for a fault that strikes them all.
+func (tier *Tier) MachineIDs() (ids []string) {
+	for _, m := range tier.Machines(harness.Etcd) {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}
+
 // DiskFaults are the ways for a disk to fail.
 var DiskFaults = map[string]string{
 	"wiped":               "systemctl kill -s KILL etcd; rm -rf /var/lib/etcd/*",

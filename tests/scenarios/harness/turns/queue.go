@@ -16,8 +16,9 @@ var (
 	}
 	// idle scenarios run no Talos machine, and spend most of their time in waits.
 	idle = []string{
-		"TestEtcdRestoresNeverDiscardNewerData", "TestEtcdBackupsAndUpkeep", "TestEtcdSaysWhatIsWrong", "TestEtcdBehindALoadBalancer",
-		"TestEtcdRestoresPastSetbacks", "TestEtcdUpdatesItsAgents", "TestEtcdRestoresTheNewestSurvivor", "TestEtcdBacksUpToAUsersBucket",
+		"TestEtcdBacksUpContinuously", "TestEtcdRestoresNeverDiscardNewerData", "TestEtcdBackupsAndUpkeep", "TestEtcdSaysWhatIsWrong",
+		"TestEtcdBehindALoadBalancer", "TestEtcdRestoresPastSetbacks", "TestEtcdUpdatesItsAgents", "TestEtcdRestoresTheNewestSurvivor",
+		"TestEtcdBacksUpToAUsersBucket",
 	}
 )
 

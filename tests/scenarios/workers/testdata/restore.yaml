@@ -1,4 +1,4 @@
-# The smallest cluster on a tier that has both a node map and a pool. Every snapshot is kept.
+# The smallest cluster on a tier that has both a node map and a pool.
 config:
   aws:region: eu-west-1
   kubetier-example:cluster:
@@ -12,7 +12,6 @@ config:
       zones: [eu-west-1a]
     etcd:
       version: 3.6.14
-      backups: {interval: 15s, keepRecent: 500}
       nodes:
         a: {zone: eu-west-1a}
     controlPlane:
