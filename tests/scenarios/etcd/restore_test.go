@@ -43,7 +43,7 @@ func TestEtcdRestores(t *testing.T) {
 			l.Terminate(m.ID)
 		}
 		tier.ExpectRefusal(tier.Config, []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
-		if result := tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest")); !result.Said("deltas") {
+		if result := tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest")); !result.Said("that the folder holds in deltas") {
 			t.Errorf("up does not warn that the deltas hold more than the snapshot: %v", result.Messages)
 		}
 
