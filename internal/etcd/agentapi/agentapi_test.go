@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // recorder is an agent that notes each order with its arguments, and gives the same answers each time.
@@ -23,7 +25,9 @@ type recorder struct {
 var (
 	aSnapshot = Snapshot{Name: "a.db", Reason: Check, Revision: math.MaxInt64, Taken: time.Unix(1e9, 0).UTC(), Misdated: true}
 	aLog      = Log{End: Position{Term: 3, Index: math.MaxUint64}, Revision: 9}
-	aStaged   = Staged{Revision: 4, Size: 5}
+	aStaged   = Staged{Revision: 4, Size: 5, Warnings: []string{"a delta was passed over"}}
+	aRange    = catalog.Range{History: math.MaxUint64, First: 1, Last: math.MaxInt64, From: 2, Until: 3, Stranded: true}
+	aPoint    = catalog.Point{History: math.MaxUint64, Revision: math.MaxInt64, Time: 3}
 	aProbe    = map[string][]uint64{"10.0.0.1": {math.MaxUint64}, "10.0.0.2": {}}
 )
 
@@ -53,6 +57,10 @@ func (r *recorder) Snapshot(_ ctx, in Reason) (Snapshot, error) {
 
 func (r *recorder) ListSnapshots(_ ctx, in Folder) ([]Snapshot, error) {
 	return []Snapshot{aSnapshot}, r.note("ListSnapshots", in)
+}
+
+func (r *recorder) ListRanges(_ ctx, in Folder) (catalog.Ranges, error) {
+	return catalog.Ranges{aRange}, r.note("ListRanges", in)
 }
 
 func (r *recorder) ProbeBalancer(_ ctx, host string) (map[string][]uint64, error) {
@@ -108,16 +116,20 @@ var everyOrder = []call{
 	{[]any{"Reset", Reset{"id", &Position{1, 2}}}, nil},
 	{[]any{"Snapshot", BeforeChange}, aSnapshot},
 	{[]any{"ListSnapshots", Folder{"bucket", "prefix/"}}, []Snapshot{aSnapshot}},
+	{[]any{"ListRanges", Folder{"bucket", "prefix/"}}, catalog.Ranges{aRange}},
 	{[]any{"ReadLog"}, aLog},
 	{[]any{"SaveLog"}, aSnapshot},
-	{[]any{"Stage", Stage{"id", "token", Folder{"bucket", "prefix/"}, "a.db", 7}}, aStaged},
+	{[]any{"Stage", Stage{"id", "token", Folder{"bucket", "prefix/"}, "a.db", &aPoint, 7}}, aStaged},
 	{[]any{"Restore", "id"}, nil},
 	{[]any{"ProbeBalancer", "host"}, aProbe},
 	{[]any{"Update", "build", "program"}, nil},
 }
 
 func newRecorder() *recorder {
-	return &recorder{status: Status{Name: "a-i-1", Protocol: Protocol, ClusterID: math.MaxUint64}}
+	return &recorder{status: Status{
+		Name: "a-i-1", Protocol: Protocol, ClusterID: math.MaxUint64, RestoresPoints: true,
+		Stream: &Stream{true, 1.5, true, "denied"}, Drill: &Drill{time.Unix(1e9, 0).UTC(), "a-i-1", 4, "corrupt", []string{"a.delta"}},
+	}}
 }
 
 func TestEveryOrderArrivesAndIsAnswered(t *testing.T) {

@@ -49,15 +49,15 @@ func TestVersion1SendsWhatTheReleasedAgentReads(t *testing.T) {
 		`/v1/position {"machine":"a-i-1"}`:                                         {[]any{"ReadLog"}, Log{End: Position{8, 19}}},
 		`/v1/restore {"id":"r","machine":"a-i-1"}`:                                 {[]any{"Restore", "r"}, nil},
 		// That agent salvages its own data only if the order has no bucket at all.
-		`/v1/stage {"id":"r","machine":"a-i-1","token":"t"}`:                                          {[]any{"Stage", Stage{"r", "t", folder, "", 1}}, Staged{}},
-		`/v1/stage {"bucket":"b","id":"r","machine":"a-i-1","name":"a.db","prefix":"p/","token":"t"}`: {[]any{"Stage", Stage{"r", "t", folder, "a.db", 1}}, Staged{}},
+		`/v1/stage {"id":"r","machine":"a-i-1","token":"t"}`:                                          {[]any{"Stage", Stage{"r", "t", folder, "", nil, 1}}, Staged{}},
+		`/v1/stage {"bucket":"b","id":"r","machine":"a-i-1","name":"a.db","prefix":"p/","token":"t"}`: {[]any{"Stage", Stage{"r", "t", folder, "a.db", nil, 1}}, Staged{}},
 	} {
 		if answer, err := c.give(t, orders); err != nil || got != want || !reflect.DeepEqual(answer, c.answer) {
 			t.Errorf("%v sent %s and returned %v, %v; want %s and %v", c.order, got, answer, err, want, c.answer)
 		}
 	}
 	got = ""
-	for _, order := range [][]any{{"Stop"}, {"SaveLog"}, {"ListSnapshots", folder}, {"ProbeBalancer", "host"}, {"Update", "build", "program"}} {
+	for _, order := range [][]any{{"Stop"}, {"SaveLog"}, {"ListSnapshots", folder}, {"ListRanges", folder}, {"ProbeBalancer", "host"}, {"Update", "build", "program"}} {
 		if _, err := (call{order: order}).give(t, orders); !errors.Is(err, ErrVersion1) || got != "" {
 			t.Errorf("%v sent %q and returned %v; want only ErrVersion1", order, got, err)
 		}

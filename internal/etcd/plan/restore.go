@@ -14,6 +14,7 @@ var restoreRules = []func(RestoreView) *RestoreStep{
 	awaitEveryMachine,
 	foundFenced,
 	stageSource,
+	refuseStranded,
 	refuseOverQuota,
 	snapshotRunning,
 	stopMembers,

@@ -3,6 +3,8 @@ package plan
 import (
 	"cmp"
 	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // stageSource chooses what to restore, and has one machine verify it. The choice is made again before every later
@@ -19,13 +21,18 @@ func stageSource(v RestoreView) *RestoreStep {
 		return nil
 	case ReadsDisks(v.Source):
 		step = v.stageNewestData()
-	case staged:
+	case staged && (v.Source != LastStored || v.OwnFolder && len(v.stoppable()) > 0):
+		// The tier's own folder grows until the members are stopped, so LastStored waits for that too.
 		return nil
 	case !v.LogsRead:
 		// The new cluster must start above HighestRevision, which an earlier restore may have put ahead of the clock.
 		return &RestoreStep{Action: ReadLogs}
-	case !v.Listed:
-		return &RestoreStep{Action: ListSnapshots}
+	case v.listFolder() != nil:
+		return v.listFolder()
+	case v.Source == "":
+		step = v.stageWantedPoint()
+	case v.Source == LastStored:
+		step = v.stageLastStored()
 	case v.Source == Latest:
 		step = v.stageLatest()
 	default:
@@ -45,7 +52,11 @@ func (v RestoreView) stageLatest() *RestoreStep {
 		return refuseRestore("%s", v.ListError)
 	}
 	if newest, found := v.NewestSnapshot(); found {
-		return v.stageSnapshot(newest.Name)
+		step := v.stageSnapshot(newest.Name)
+		if warning := v.DeltasLeftOut(); warning != "" {
+			step.Warnings = append(step.Warnings, warning)
+		}
+		return step
 	}
 	return refuseRestore("there is no snapshot to choose from%s", v.onlyByName())
 }
@@ -91,7 +102,7 @@ func (v RestoreView) stageSnapshot(name string) *RestoreStep {
 // keepAdvice follows every refusal that protects a disk. Restoring a snapshot instead would lose the writes on it.
 const keepAdvice = "Keep the machine, mend the cause and run `pulumi up` again. Terminate it only if you can do without the writes that it alone holds"
 
-// stageNewestData stages the longest log or, for LastWrite, a snapshot that holds more.
+// stageNewestData stages the longest log or, for LastWrite, a backup that holds more.
 func (v RestoreView) stageNewestData() *RestoreStep {
 	switch {
 	case v.Quorum && v.Staged.Machine != "":
@@ -114,7 +125,7 @@ func (v RestoreView) stageNewestData() *RestoreStep {
 			namesOf(longest[0]), namesOf(longest[1]), longest[0][0].Log.Cluster, longest[1][0].Log.Cluster)
 	}
 	if v.Source == LastWrite && v.Backups {
-		if step := v.stageFullerSnapshot(survivors); step != nil {
+		if step := v.stageFullerBackup(survivors); step != nil {
 			return step
 		}
 	}
@@ -136,39 +147,89 @@ func (v RestoreView) stageLog(survivors []Disk) *RestoreStep {
 	return step
 }
 
-// stageFullerSnapshot returns nil if the survivors' log is the better source, or has to be staged to find that out.
-// A log and a snapshot are compared by their revisions, which rise through restores too.
-func (v RestoreView) stageFullerSnapshot(survivors []Disk) *RestoreStep {
-	switch {
-	case !v.Listed:
-		return &RestoreStep{Action: ListSnapshots}
+// stageLastStored stages the most that the folder holds.
+func (v RestoreView) stageLastStored() *RestoreStep {
+	if !v.readsDeltas() {
+		return refuseRestore(noPointAgent)
+	}
+	if step := v.stageFullerBackup(nil); step != nil {
+		return step
+	}
+	return refuseRestore("there is no snapshot to choose from%s", v.onlyByName())
+}
+
+// stageFullerBackup returns nil if the survivors' log is the better source, or has to be staged to find that out.
+// A log, a snapshot and deltas are compared by their revisions, which rise through restores too.
+func (v RestoreView) stageFullerBackup(survivors []Disk) *RestoreStep {
+	if step := v.listFolder(); step != nil {
+		return step
+	}
+	switch listError := cmp.Or(v.ListError, v.RangesError); {
 	case v.onlyVersion1() && len(survivors) == 0:
 		return v.stageSnapshot(Latest)
-	case v.ListError != "" && len(survivors) > 0:
-		return refuseRestore("the bucket may hold more than %s does, and cannot be listed: %s. To restore from the disks alone, use survivor", survivors[0].Name, v.ListError)
-	case v.ListError != "":
-		return refuseRestore("%s", v.ListError)
+	case listError != "" && len(survivors) > 0:
+		return refuseRestore("the bucket may hold more than %s does, and cannot be listed: %s. To restore from the disks alone, use survivor", survivors[0].Name, listError)
+	case listError != "":
+		return refuseRestore("%s", listError)
+	case !v.onlyVersion1() && !v.readsDeltas():
+		return refuseRestore("the bucket may hold the last writes in deltas, and no machine has an agent that reads those. " +
+			"Run `pulumi up` again, which updates the agents. To do without the deltas, use survivor or latest")
 	}
-	snapshot, found := v.fullestSnapshot()
-	if !found {
+	stored, storedRevision := v.fullestStored()
+	if stored == (Data{}) {
 		return nil
 	}
 	if len(survivors) > 0 {
-		revision, exact := v.Revisions[Data{Log: survivors[0].Log}]
-		for _, d := range survivors {
-			revision = max(revision, d.Revision)
-		}
-		switch {
-		case revision >= v.revisionOf(snapshot):
+		switch revision, exact := v.logRevision(survivors); {
+		case revision >= storedRevision:
 			return nil
 		case survivors[0].Version1:
-			return refuseRestore("%s has the agent of 0.1.0, which cannot tell whether its log holds more than %s. It is known to have reached revision %d. Use survivor, or that snapshot's name",
-				survivors[0].Name, snapshot.Name, revision)
+			other := "that snapshot's name"
+			if stored.Snapshot == "" {
+				other = "`" + stored.String() + "`"
+			}
+			return refuseRestore("%s has the agent of 0.1.0, which cannot tell whether its log holds more than %s. It is known to have reached revision %d. Use survivor, or %s",
+				survivors[0].Name, stored, revision, other)
 		case !exact:
 			return nil
 		}
 	}
-	return v.stageSnapshot(snapshot.Name)
+	if stored.Snapshot != "" {
+		return v.stageSnapshot(stored.Snapshot)
+	}
+	step, err := v.stagePoint(stored.Point)
+	if err != nil {
+		return refuseRestore("the deltas go up to %s, and cannot be restored: %v. To restore less, put an earlier revision or latest in place of last-write", stored, err)
+	}
+	return step
+}
+
+// logRevision returns the revision that the survivors' log is known to reach, and whether it is known to end there.
+func (v RestoreView) logRevision(survivors []Disk) (revision int64, exact bool) {
+	revision, exact = v.Revisions[Data{Log: survivors[0].Log}]
+	for _, d := range survivors {
+		revision = max(revision, d.Revision)
+	}
+	return revision, exact
+}
+
+// fullestStored returns the fullest snapshot or the end of the newest range, whichever has the higher revision.
+// It returns the zero value if the folder has neither.
+func (v RestoreView) fullestStored() (stored Data, revision int64) {
+	snapshot, found := v.fullestSnapshot()
+	newest := v.newestRange()
+	if found && v.revisionOf(snapshot) >= newest.Last {
+		return Data{Snapshot: snapshot.Name}, v.revisionOf(snapshot)
+	}
+	// A snapshot from after the range's end is no base of it, and so may come from 0.1.0, whose names can say too little.
+	// It counts as much as the range until it has been read.
+	if last, found := v.NewestSnapshot(); found {
+		name, _ := catalog.ParseSnapshot(last.Name)
+		if _, read := v.Revisions[Data{Snapshot: last.Name}]; !read && catalog.InstantOf(name.Time) > newest.Until {
+			return Data{Snapshot: last.Name}, newest.Last
+		}
+	}
+	return Data{Point: newest.End()}, newest.Last
 }
 
 // fullestSnapshot returns the snapshot with the highest revision, and of several the newest.

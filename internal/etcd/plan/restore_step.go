@@ -15,9 +15,10 @@ const (
 	// RestoreWait and RestoreRefuse are as Wait and Refuse.
 	RestoreWait   RestoreAction = "wait"
 	RestoreRefuse RestoreAction = "refuse"
-	// ReadLogs and ListSnapshots ask for the same view again, with those added.
+	// ReadLogs, ListSnapshots and ListRanges ask for the same view again, with those added.
 	ReadLogs      RestoreAction = "read-logs"
 	ListSnapshots RestoreAction = "list-snapshots"
+	ListRanges    RestoreAction = "list-ranges"
 	// Adopt puts the cluster of Disk on record. A restore that was killed has founded it.
 	Adopt RestoreAction = "adopt"
 )
@@ -56,11 +57,16 @@ type RestoreStep struct {
 }
 
 // Attempt is the key under which the step's failure is recorded. It leaves out where a log ends, because the log of a
-// member that crashes again and again grows with each start.
-func (s RestoreStep) Attempt() Attempt { return Attempt{s.Action, s.Disk.Name, s.Data.Snapshot} }
+// member that crashes again and again grows with each start. It leaves out a point's revision too, which can be the end
+// of a range that grows.
+func (s RestoreStep) Attempt() Attempt {
+	point := s.Data.Point
+	point.Revision = 0
+	return Attempt{s.Action, s.Disk.Name, s.Data.Snapshot, point}
+}
 
 func (s RestoreStep) String() string {
-	return strings.Join(strings.Fields(fmt.Sprintln(s.Action, s.Data.Snapshot, s.Disk.Name, namesOf(s.Disks), s.Reason)), " ")
+	return strings.Join(strings.Fields(fmt.Sprintln(s.Action, s.Data, s.Disk.Name, namesOf(s.Disks), s.Reason)), " ")
 }
 
 func refuseRestore(format string, args ...any) *RestoreStep {

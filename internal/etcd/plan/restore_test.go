@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // restoreSim carries out a restore's steps on its own view. Package reconcile has the simulation that injects faults
@@ -15,16 +17,20 @@ type restoreSim struct {
 	failing map[string]string
 	// logRevisions holds the revision of all that each machine's log holds.
 	logRevisions map[string]int64
+	// folder holds the ranges that a listing adds to the view.
+	folder catalog.Ranges
 }
 
 // A file in testdata/restore holds commands, each followed by its transcript, which is indented:
 //
-//	tier [FLAG...]                 a new tier: quorum, no-backups, optional
-//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, growing, damaged, v1
-//	empty a1 [silent]              a machine without data
+//	tier [FLAG...]                 a new tier: quorum, no-backups, optional, other-folder
+//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, growing, damaged, v1, earlier
+//	empty a1 [FLAG]                a machine without data: silent, v1, earlier
 //	snapshot NAME REVISION [FLAG]  a snapshot, after the earlier ones: before-restore, misdated
+//	range FIRST LAST [FLAG]        deltas, with one revision in each second since 1970: stranded, old-history
 //	fail ACTION a1 ERROR...        that step fails
-//	restore SOURCE                 take steps until done or stuck
+//	restore SOURCE                 take steps until done or stuck; rN is a revision, and tN a second, of which 1000 is now
+//	preview SOURCE                 what a preview says
 func TestRestoreScenarios(t *testing.T) {
 	checkTranscripts(t, "testdata/restore/*.txt", func() *restoreSim { return &restoreSim{} }, restoreCommand)
 }
@@ -43,11 +49,13 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 	case "tier":
 		*s = restoreSim{failing: map[string]string{}, logRevisions: map[string]int64{}, RestoreView: RestoreView{
 			Quorum: has("quorum"), AnyHealthy: has("quorum"), Backups: !has("no-backups"), SnapshotOptional: has("optional"), QuotaMib: 64,
+			OwnFolder: !has("other-folder"), Now: 1000_000,
 		}}
 	case "disk":
 		d := Disk{
 			Machine: Machine{Name: words[1], State: Running, Wanted: true}, HasData: true, Active: true, Version1: has("v1"),
 			Answers: has("healthy"), Healthy: has("healthy"), Log: Log{Cluster: 1, End: Position{number(2), number(3)}},
+			RestoresPoints: !has("v1") && !has("earlier"),
 		}
 		if has("crashing") {
 			d.State = Crashing
@@ -62,13 +70,26 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 		}
 		s.Disks, s.logRevisions[d.Name] = append(s.Disks, d), d.Revision
 	case "empty":
-		d := Disk{Machine: Machine{Name: words[1], State: Empty, Wanted: true}, Silent: has("silent")}
+		d := Disk{Machine: Machine{Name: words[1], State: Empty, Wanted: true}, Silent: has("silent"), Version1: has("v1"), RestoresPoints: len(words) == 2}
 		if d.Silent {
 			d.State = Unreachable
 		}
 		s.Disks = append(s.Disks, d)
 	case "snapshot":
 		s.Snapshots = append(s.Snapshots, Snapshot{Name: words[1], Revision: int64(number(2)), BeforeRestore: has("before-restore"), Misdated: has("misdated")})
+	case "range":
+		r := catalog.Range{History: 1, First: int64(number(1)), Last: int64(number(2)), Stranded: has("stranded")}
+		if r.From, r.Until = catalog.Instant(r.First*1000), catalog.Instant(r.Last*1000); has("old-history") {
+			r.History = 2
+		}
+		s.folder = append(s.folder, r)
+	case "preview":
+		s.setSource(words[1])
+		s.Ranges = s.folder
+		if err := s.CheckPoint(); s.Source == "" && err != nil {
+			return "  error: " + err.Error() + "\n"
+		}
+		return "  " + strings.TrimSpace(s.Forecast()+"\n  "+s.DeltasLeftOut()) + "\n"
 	case "fail":
 		s.failing[words[1]+" "+words[2]] = strings.Join(words[3:], " ")
 	case "restore":
@@ -79,8 +100,18 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 	return ""
 }
 
+func (s *restoreSim) setSource(source string) {
+	s.ID, s.Source, s.Point = source, source, catalog.Point{}
+	if n, err := strconv.ParseInt(source[1:], 10, 64); err == nil && source[0] == 'r' {
+		s.Source, s.Point.Revision = "", n
+	} else if err == nil {
+		s.Source, s.Point.Time = "", catalog.Instant(n*1000)
+	}
+}
+
 func (s *restoreSim) restore(t *testing.T, source string) string {
-	s.ID, s.Source, s.LogsRead, s.Listed = source, source, false, false
+	s.setSource(source)
+	s.LogsRead, s.Listed, s.RangesListed, s.Ranges = false, false, false, nil
 	s.RestoreProgress = RestoreProgress{Revisions: map[Data]int64{}, Saved: map[Log]bool{}, Failures: map[Attempt]string{}}
 	for _, d := range s.Disks {
 		if s.Quorum && d.HasData {
@@ -121,10 +152,16 @@ func (s *restoreSim) take(step RestoreStep) bool {
 		s.LogsRead = true
 	case ListSnapshots:
 		s.Listed = true
+	case ListRanges:
+		if s.RangesListed, s.RangesError = true, s.failing["list-ranges all"]; s.RangesError == "" {
+			s.Ranges = s.folder
+		}
 	case Stage:
 		s.Staged, s.Revisions[step.Data] = Staged{Machine: step.Disk.Name, Data: step.Data}, s.logRevisions[step.Disk.Name]
 		if i := slices.IndexFunc(s.Snapshots, func(snapshot Snapshot) bool { return snapshot.Name == step.Data.Snapshot }); i >= 0 {
 			s.Revisions[step.Data] = s.Snapshots[i].Revision
+		} else if point := step.Data.Point; point.Revision > 0 {
+			s.Revisions[step.Data] = point.Revision
 		}
 	case TakeSnapshot:
 		s.SnapshotTaken = true

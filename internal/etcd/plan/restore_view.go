@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
 )
 
@@ -48,6 +49,8 @@ type Disk struct {
 	Silent, Blank bool
 	// Version1 agents are those of 0.1.0. They cannot stop etcd and keep its data, list snapshots or save a log.
 	Version1 bool
+	// RestoresPoints says that the agent can list ranges and stage a point.
+	RestoresPoints bool
 	// HasData says that the disk holds a member's data, and Active that etcd runs or is being started again.
 	HasData, Active bool
 	// Answers says that etcd has reported its status, and Healthy that it has served a linearizable read.
@@ -75,10 +78,19 @@ type Snapshot struct {
 	BeforeRestore, Misdated bool
 }
 
-// Data is something to restore: a snapshot by its name, or else a log.
+// Data is something to restore: a snapshot by its name, a point that has been located, or else a log.
 type Data struct {
 	Snapshot string
+	Point    catalog.Point
 	Log      Log
+}
+
+// String names a snapshot or a point as restoreFrom does. It returns "" for a log.
+func (d Data) String() string {
+	if d.Point != (catalog.Point{}) {
+		return d.Point.String()
+	}
+	return d.Snapshot
 }
 
 // Staged is the data of the new cluster, verified and ready on the machine that will found it.
@@ -110,12 +122,30 @@ type RestoreProgress struct {
 type Attempt struct {
 	Action            RestoreAction
 	Machine, Snapshot string
+	Point             catalog.Point
+}
+
+// Listing is what is known of the source's folder.
+type Listing struct {
+	Listed, RangesListed bool
+	// Snapshots holds the folder's snapshots, oldest first, unless ListError says why they are not known.
+	Snapshots []Snapshot
+	ListError string
+	// Ranges holds what its deltas cover, unless RangesError says why that is not known.
+	Ranges      catalog.Ranges
+	RangesError string
 }
 
 // RestoreView is what the restore's planner knows.
 type RestoreView struct {
-	// ID identifies the restore. Source is Latest, Survivor, LastWrite or the name of a snapshot.
+	// ID identifies the restore. Source is Latest, Survivor, LastWrite, LastStored, the name of a snapshot, or "" for Point.
 	ID, Source string
+	// Point is the time or the revision that the user has given.
+	Point catalog.Point
+	// OwnFolder says that the source's folder is the one that the tier stores its backups in.
+	OwnFolder bool
+	// Now is a time just before the machines were observed.
+	Now catalog.Instant
 	// Backups says that the tier has a bucket, and SnapshotOptional that the user goes on when nothing can be stored there.
 	Backups, SnapshotOptional bool
 	QuotaMib                  int
@@ -127,11 +157,9 @@ type RestoreView struct {
 	// Disks holds the wanted machines and all others that are up, in a fixed order.
 	Disks []Disk
 
-	// The logs and the snapshots cost more than the rest of an observation, so they are added when the planner asks.
-	LogsRead, Listed bool
-	// Snapshots holds those in the source's folder, oldest first, unless ListError says why they are not known.
-	Snapshots []Snapshot
-	ListError string
+	// The logs and the listing cost more than the rest of an observation, so they are added when the planner asks.
+	LogsRead bool
+	Listing
 
 	RestoreProgress
 }
@@ -180,13 +208,16 @@ func byAgent(a, b Disk) int {
 	return rank[a.Version1] - rank[b.Version1]
 }
 
-// HighestRevision returns the highest revision that any member or snapshot is known to have reached.
+// HighestRevision returns the highest revision that any member, snapshot or delta is known to have reached.
 func (v RestoreView) HighestRevision() (highest int64) {
 	for _, d := range v.Disks {
 		highest = max(highest, d.Revision)
 	}
 	for _, s := range where(v.Snapshots, func(s Snapshot) bool { return !s.Misdated }) {
 		highest = max(highest, v.revisionOf(s))
+	}
+	for _, r := range v.Ranges {
+		highest = max(highest, r.Last)
 	}
 	return highest
 }

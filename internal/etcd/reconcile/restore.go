@@ -9,8 +9,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
@@ -24,6 +26,9 @@ type restorer struct {
 	source        Source
 	managedByMove bool
 	progress      plan.RestoreProgress
+	// stagedFrom is the listing of another tier's folder that the staged data was chosen from. That tier may still be
+	// writing, and a choice that followed its folder would never be final.
+	stagedFrom plan.Listing
 	// stopped holds the machines on which this run has stopped etcd.
 	stopped map[string]bool
 	// fencing says that this run has begun to reset machines.
@@ -65,6 +70,7 @@ func (r *restorer) run(ctx context.Context) error {
 
 // advance observes the tier and takes one step. It returns the step's action, and no error if that has succeeded.
 func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
+	began := time.Now()
 	o := confirmTrouble(ctx,
 		func() *observation { return observe(ctx, r.dialer, r.clusterID, r.targets) },
 		func(o *observation) bool {
@@ -83,15 +89,9 @@ func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
 	if o.HasQuorum() {
 		r.progress.Voters = o.Voters()
 	}
-	view := r.view(o)
-	step := plan.NextRestore(view)
-	for ; step.Action == plan.ReadLogs || step.Action == plan.ListSnapshots; step = plan.NextRestore(view) {
-		if step.Action == plan.ReadLogs {
-			readLogs(ctx, o, &view)
-		} else {
-			listSnapshots(ctx, o, r.folder(), &view)
-		}
-	}
+	view := r.view(o, began)
+	view.Listing = r.stagedFrom
+	step := r.nextStep(ctx, o, &view)
 	switch step.Action {
 	case plan.RestoreWait:
 		return "", retry.Waiting("%s", step.Reason)
@@ -109,6 +109,22 @@ func (r *restorer) advance(ctx context.Context) (plan.RestoreAction, error) {
 	return step.Action, nil
 }
 
+// nextStep adds to the view what the planner asks for, until that chooses another kind of step.
+func (r *restorer) nextStep(ctx context.Context, o *observation, view *plan.RestoreView) plan.RestoreStep {
+	for {
+		switch step := plan.NextRestore(*view); step.Action {
+		case plan.ReadLogs:
+			readLogs(ctx, o, view)
+		case plan.ListSnapshots:
+			listSnapshots(ctx, o, r.folder(), view)
+		case plan.ListRanges:
+			listRanges(ctx, o, r.folder(), view)
+		default:
+			return step
+		}
+	}
+}
+
 func (r *restorer) take(ctx context.Context, o *observation, view plan.RestoreView, step plan.RestoreStep) error {
 	p := o.byName(step.Disk.Name)
 	switch step.Action {
@@ -119,6 +135,9 @@ func (r *restorer) take(ctx context.Context, o *observation, view plan.RestoreVi
 		r.clusterID, r.adopted = p.etcd.Status.Header.ClusterId, p.agent.Restored
 		return nil
 	case plan.Stage:
+		if !view.OwnFolder && r.source.Name == plan.LastStored {
+			r.stagedFrom = view.Listing
+		}
 		return r.stage(ctx, p, step.Data, view.HighestRevision())
 	case plan.TakeSnapshot:
 		r.reporter.Status("taking a snapshot")
@@ -145,13 +164,20 @@ func (r *restorer) take(ctx context.Context, o *observation, view plan.RestoreVi
 }
 
 func (r *restorer) stage(ctx context.Context, p *probe, data plan.Data, above int64) error {
-	what := cmp.Or(data.Snapshot, "the log of "+p.name+", up to "+data.Log.End.String())
+	what := cmp.Or(data.String(), "the log of "+p.name+", up to "+data.Log.End.String())
 	r.reporter.Status("verifying " + what + " on " + p.name)
 	// An agent deletes what it has staged before it begins again.
 	r.progress.Staged = plan.Staged{}
-	staged, err := p.agent.Stage(ctx, agentapi.Stage{ID: r.spec.RestoreFrom, Token: rand.Text(), Folder: r.folder(), Name: data.Snapshot, Above: above})
+	order := agentapi.Stage{ID: r.spec.RestoreFrom, Token: rand.Text(), Folder: r.folder(), Name: data.Snapshot, Above: above}
+	if data.Point != (catalog.Point{}) {
+		order.Point = &data.Point
+	}
+	staged, err := p.agent.Stage(ctx, order)
 	if err != nil {
 		return err
+	}
+	for _, warning := range staged.Warnings {
+		r.warnOnce(warning)
 	}
 	r.progress.Staged = plan.Staged{Machine: p.name, Data: data, Size: staged.Size}
 	if staged.Revision > 0 {
@@ -201,7 +227,7 @@ func (r *restorer) reportSaved(snapshot agentapi.Snapshot) {
 // fence resets the machines in order, and stops at the first that fails. The last one is the founder.
 func (r *restorer) fence(ctx context.Context, o *observation, view plan.RestoreView, disks []plan.Disk) error {
 	if staged := view.Staged; staged.Machine != "" {
-		r.warnOnce("restoring from " + cmp.Or(staged.Data.Snapshot, "the disk of "+staged.Machine))
+		r.warnOnce("restoring from " + r.describe(staged))
 	}
 	r.fencing = true
 	for i, d := range disks {
@@ -219,9 +245,18 @@ func (r *restorer) fence(ctx context.Context, o *observation, view plan.RestoreV
 	return nil
 }
 
+// describe names staged data. A time comes with the revision that the agent has found for it.
+func (r *restorer) describe(staged plan.Staged) string {
+	if r.source.Point.Time != 0 {
+		return fmt.Sprintf("%s, which is revision %d", r.source.Point, r.progress.Revisions[staged.Data])
+	}
+	return cmp.Or(staged.Data.String(), "the disk of "+staged.Machine)
+}
+
 // refuse lets the steps that have failed be tried again, until the refusal has lasted.
 func (r *restorer) refuse(view plan.RestoreView, reason string) error {
 	clear(r.progress.Failures)
+	r.stagedFrom = plan.Listing{}
 	var foundStopped []string
 	for _, d := range view.Disks {
 		if d.State == plan.Stopped && !r.stopped[d.Name] {
@@ -267,7 +302,7 @@ func (r *restorer) warnOnce(text string) {
 	}
 }
 
-// folder returns where the source's snapshots are.
+// folder returns where the source's snapshots and deltas are.
 func (r *restorer) folder() agentapi.Folder {
 	if r.source.Bucket == "" {
 		return r.ownFolder()

@@ -6,16 +6,19 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/quorum"
 )
 
-// view turns an observation into what the restore's planner knows.
-func (r *restorer) view(o *observation) plan.RestoreView {
+// view turns an observation, and the time at which it began, into what the restore's planner knows.
+func (r *restorer) view(o *observation, began time.Time) plan.RestoreView {
 	view := plan.RestoreView{
-		ID: r.spec.RestoreFrom, Source: r.source.Name,
+		ID: r.spec.RestoreFrom, Source: r.source.Name, Point: r.source.Point,
+		OwnFolder: r.folder() == r.ownFolder(), Now: catalog.InstantOf(began),
 		Backups: r.spec.Backups, SnapshotOptional: r.spec.SnapshotOptional, QuotaMib: r.spec.QuotaMib,
 		Quorum: o.hasLastingQuorum(), AnyHealthy: len(o.healthy()) > 0, RestoreProgress: r.progress,
 	}
@@ -53,6 +56,7 @@ func (p *probe) disk(m plan.Machine) plan.Disk {
 	}
 	if p.agent != nil {
 		d.Version1, d.HasData, d.Active = p.version1(), p.hasData(), p.active()
+		d.RestoresPoints = p.agent.RestoresPoints
 		d.Restored, d.Fenced, d.Log.Cluster = p.agent.Restored, p.agent.Staged, cmp.Or(p.agent.ClusterID, d.Log.Cluster)
 		source, _ := ParseSource(d.Fenced) // It was checked before that restore began.
 		d.FencedReadsDisks = plan.ReadsDisks(source.Name)
@@ -100,6 +104,23 @@ func listSnapshots(ctx context.Context, o *observation, folder agentapi.Folder, 
 			})
 		}
 		return
+	}
+}
+
+// listRanges adds a folder's ranges to a view. It asks the agents that know the order in turn, until one has listed them.
+// If there is no such agent, it leaves the view as it is.
+func listRanges(ctx context.Context, o *observation, folder agentapi.Folder, view *plan.RestoreView) {
+	for _, p := range o.probes {
+		if p.agent == nil || !p.agent.RestoresPoints {
+			continue
+		}
+		view.RangesListed = true
+		ranges, err := p.agent.ListRanges(ctx, folder)
+		if err == nil {
+			view.Ranges, view.RangesError = ranges, ""
+			return
+		}
+		view.RangesError = err.Error()
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 )
 
@@ -47,6 +49,54 @@ func (r *reconciler) warnOfBackups(o *observation) {
 				"They are restored only by name, and never deleted; rename or delete them", r.spec.Bucket, r.spec.Prefix, strings.Join(names, ", "))
 		}
 	}
+	if r.spec.Backups {
+		r.warnOfStream(o)
+		r.warnOfDrills(o)
+	}
+}
+
+// warnOfStream goes by the member with the smallest lag, because the others may not have seen the newest deltas yet.
+func (r *reconciler) warnOfStream(o *observation) {
+	var lags []float64
+	behind := true
+	for _, p := range o.healthy() {
+		if p.agent == nil || p.agent.Stream == nil {
+			continue
+		}
+		stream := p.agent.Stream
+		lags, behind = append(lags, stream.Lag), behind && stream.Behind
+		if stream.Error != "" {
+			r.reporter.Warn("%s cannot store deltas: %s", p.name, stream.Error)
+		}
+	}
+	if behind && len(lags) > 0 {
+		r.reporter.Warn("the continuous backup has fallen behind: the writes of the last %s are not in the bucket, and would be lost with the machines",
+			time.Duration(slices.Min(lags))*time.Second)
+	}
+}
+
+// warnOfDrills says each thing once, though every member reports it. It also asks members that have lost their quorum,
+// because a restore may be next.
+func (r *reconciler) warnOfDrills(o *observation) {
+	var newest agentapi.Drill
+	var damaged []string
+	for _, p := range o.probes {
+		if p.agent == nil || p.agent.Drill == nil {
+			continue
+		}
+		drill := *p.agent.Drill
+		if drill.Time.After(newest.Time) || drill.Time.Equal(newest.Time) && newest.Error == "" {
+			newest = drill
+		}
+		damaged = append(damaged, drill.Damaged...)
+	}
+	if newest.Error != "" {
+		r.reporter.Warn("the last drill failed, so the backups may not restore: %s", newest.Error)
+	}
+	if slices.Sort(damaged); len(damaged) > 0 {
+		r.reporter.Warn("s3://%s/%s holds damaged deltas: %s. Unless other deltas hold the same revisions, no point from there up to the next snapshot "+
+			"can be restored. Earlier and later points are not affected", r.spec.Bucket, r.spec.Prefix, strings.Join(slices.Compact(damaged), ", "))
+	}
 }
 
 // warnOfStrayMachines names the machines that Pulumi may not know of, and that nothing would then terminate.
@@ -79,7 +129,7 @@ func (r *reconciler) warnOfAgents(o *observation) (outdated bool) {
 		}
 	}
 	if len(old) > 0 {
-		r.reporter.Warn("these machines have the agent of 0.1.0: %s. It cannot be updated, it neither reads backups back nor verifies etcd's log, "+
+		r.reporter.Warn("these machines have the agent of 0.1.0: %s. It cannot be updated, it stores no deltas, it neither reads backups back nor verifies etcd's log, "+
 			"a snapshot with a future date stops its backups, and it cannot always save newer data before a restore. "+
 			"To replace the machines one at a time, give the tier's generation a new value, such as 2", strings.Join(old, ", "))
 	}

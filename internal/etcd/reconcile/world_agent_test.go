@@ -41,6 +41,9 @@ func (w *world) Agent(ctx context.Context, address string) (*client.Agent, error
 // worldBuild is the build of the agent that the deployer carries.
 const worldBuild = "build"
 
+// earlierBuild speaks the same protocol, and knows nothing of deltas.
+const earlierBuild = "earlier"
+
 func worldPrograms(string) (client.Program, error) { return client.Program{Build: worldBuild}, nil }
 
 func (w *world) InstallAgent(ctx context.Context, address string, _ client.Programs) error {

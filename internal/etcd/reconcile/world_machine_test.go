@@ -54,6 +54,8 @@ type machine struct {
 func (m *machine) stacked() bool  { return m.protocol == 0 }
 func (m *machine) draining() bool { return !m.drainedAt.IsZero() }
 
+func (m *machine) restoresPoints() bool { return m.protocol > 1 && m.build != earlierBuild }
+
 // crashes reports whether etcd exits whenever it is started.
 func (m *machine) crashes() bool {
 	return m.disk != nil && (m.full || m.disk.damaged || m.disk.removed)
@@ -135,6 +137,7 @@ func (w *world) status(m *machine) agentapi.Status {
 	}
 	if m.protocol > 1 {
 		status.Protocol, status.ClusterID, status.Build = m.protocol, m.clusterID(), m.build
+		status.RestoresPoints = m.restoresPoints()
 	}
 	return status
 }

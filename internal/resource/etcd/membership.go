@@ -3,7 +3,9 @@ package etcd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/client"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
@@ -39,7 +41,7 @@ type MembershipInputs struct {
 	Spread           string             `json:"retrySpread" provider:"nodiff"`
 	QuotaMib         int                `json:"quotaMib" provider:"nodiff"`
 	Balancer         string             `json:"balancer" provider:"nodiff"`
-	// MissingSnapshot is the complaint about a RestoreFrom whose snapshot the deployer has found to be missing.
+	// MissingSnapshot is the complaint about a RestoreFrom whose snapshot or point the deployer has found to be missing.
 	MissingSnapshot string `json:"missingSnapshot" provider:"nodiff"`
 }
 
@@ -79,7 +81,7 @@ func restores(call *membershipCall) bool {
 	return call.In.RestoreFrom != "" && !slices.Contains(storedState(call).Restored, call.In.RestoreFrom)
 }
 
-// checkRestore refuses a snapshot that does not exist, and says what a restore will discard. It also runs in preview.
+// checkRestore refuses a source that the backups do not hold, and says what a restore will discard. It also runs in preview.
 func checkRestore(ctx context.Context, call *membershipCall) error {
 	if call.Stored || !restores(call) {
 		return nil
@@ -87,18 +89,37 @@ func checkRestore(ctx context.Context, call *membershipCall) error {
 	tier, err := tierOf(call)
 	// The credentials of a new tier are not known yet, and Apply reports any that cannot be read.
 	live := err == nil && call.Known(&call.In.Running)
-	// A run that was killed may have restored the snapshot before it was deleted.
-	if missing := call.In.MissingSnapshot; missing != "" && (!live || !tier.RestoreBegun(ctx)) {
-		return errors.New(missing)
+	complaint, shown := call.In.MissingSnapshot, call.Quote(&call.In.RestoreFrom, call.In.RestoreFrom)
+	// The agents know more than the deployer does, such as which history is the tier's own.
+	if live && call.Known(&call.In.Bucket, &call.In.Prefix) {
+		if checked, problem := tier.CheckPoint(ctx, storedState(call)); checked {
+			complaint = pointComplaint(call.In.RestoreFrom, shown, problem)
+		}
+	}
+	// A run that was killed may have restored the source before it was deleted.
+	if complaint != "" && (!live || !tier.RestoreBegun(ctx)) {
+		return errors.New(complaint)
 	}
 	if call.Old == nil {
 		return nil
 	}
-	call.Warn("restoreFrom is new: this replaces all of the tier's data with %s", call.Quote(&call.In.RestoreFrom, call.In.RestoreFrom))
+	call.Warn("restoreFrom is new: this replaces all of the tier's data with %s", shown)
 	if live {
 		tier.WarnOfRestore(ctx, storedState(call))
 	}
 	return nil
+}
+
+// pointComplaint returns "" if there is no problem. If the value is not shown as it is, it is a secret, and the
+// complaint then says nothing of its folder's content either.
+func pointComplaint(value, shown string, problem error) string {
+	switch {
+	case problem == nil:
+		return ""
+	case shown != strconv.Quote(value):
+		return fmt.Sprintf("restoreFrom: %s is not covered by the backups; give it as a plain value to see what can be restored", shown)
+	}
+	return fmt.Sprintf("restoreFrom: %s %v", shown, problem)
 }
 
 // staleMembership observes the tier in every deployment, so that a killed change is finished or undone even when the

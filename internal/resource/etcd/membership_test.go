@@ -2,7 +2,9 @@ package etcd
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,5 +46,18 @@ func TestBackupsAreCheckedAgainWhenTheirPlaceChanges(t *testing.T) {
 		if want := !reflect.DeepEqual(is, was); got != want {
 			t.Errorf("for %+v, got %t", is, got)
 		}
+	}
+}
+
+func TestTheComplaintAboutAPointKeepsASecret(t *testing.T) {
+	problem := errors.New("is not covered by the backups; what can be restored is revisions 1 to 9")
+	if got := pointComplaint("r10", `"r10"`, problem); got != `restoreFrom: "r10" `+problem.Error() {
+		t.Errorf("a plain value gives %q", got)
+	}
+	if got := pointComplaint("r10", "[secret]", problem); !strings.Contains(got, "[secret] is not covered by the backups") || strings.ContainsAny(got, "019") {
+		t.Errorf("a secret gives %q", got)
+	}
+	if got := pointComplaint("r10", "[secret]", nil); got != "" {
+		t.Errorf("a point that is covered gives %q", got)
 	}
 }

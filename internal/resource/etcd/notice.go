@@ -18,7 +18,7 @@ var notice = provider.Resource[NoticeInputs, struct{}]{
 		return &struct{}{}, nil
 	},
 	Delete: func(_ context.Context, call *provider.Call[NoticeInputs, struct{}]) error {
-		call.Warn("the backups are kept in %[1]s; a tier with restoreFrom: %[1]slatest starts from them", call.In.Location)
+		call.Warn("the backups are kept in %[1]s; a tier with restoreFrom: %[1]slast-write starts from them", call.In.Location)
 		return nil
 	},
 }
