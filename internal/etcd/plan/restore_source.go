@@ -24,7 +24,7 @@ func stageSource(v RestoreView) *RestoreStep {
 	case staged && (v.Source != LastStored || v.OwnFolder && len(v.stoppable()) > 0):
 		// The tier's own folder grows until the members are stopped, so LastStored waits for that too.
 		return nil
-	case !v.LogsRead:
+	case !v.LogsRead && !staged:
 		// The new cluster must start above HighestRevision, which an earlier restore may have put ahead of the clock.
 		return &RestoreStep{Action: ReadLogs}
 	case v.listFolder() != nil:
@@ -38,8 +38,13 @@ func stageSource(v RestoreView) *RestoreStep {
 	default:
 		step = v.stageSnapshot(v.Source)
 	}
-	if staged && step.Action == Stage && step.Data == v.Staged.Data {
+	switch {
+	case step.Action != Stage:
+	case staged && step.Data == v.Staged.Data:
 		return nil
+	case !v.LogsRead:
+		// A choice that stands must not read the logs. Fence would hold members to them that may still be serving.
+		return &RestoreStep{Action: ReadLogs}
 	}
 	return step
 }

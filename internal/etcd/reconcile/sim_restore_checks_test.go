@@ -118,11 +118,14 @@ func (h *restoreHistory) checkMostData(staged *stagedCopy, beingReset *machine) 
 			consider(o.data, o.Name)
 		}
 	}
+	if h.source() == plan.LastWrite && !h.bucket.disabled && !staged.byVersion1Alone {
+		h.checkDeltas(staged)
+	}
 	if !staged.data.holds(most) {
 		h.violate("%s lacks writes that are in %s", h.restoreFrom, where)
 	}
 	switch source := h.findMachine(func(m *machine) bool { return m.staged == staged }); {
-	case staged.from.data != nil && h.findMachine(func(m *machine) bool { return m.disk != nil }) != nil:
+	case staged.from.Name != "" && h.findMachine(func(m *machine) bool { return m.disk != nil }) != nil:
 		h.counts["last-write chose a snapshot over a disk"]++
 	case staged.from.data != nil, source.disk == nil:
 	case !source.disk.votes():
@@ -149,6 +152,15 @@ func (h *restoreHistory) checkRestore(founder *machine) {
 		h.violate("the new cluster starts at revision %d, and clients have seen %d", staged.revision, h.seenRevision)
 	}
 	switch source := h.source(); source {
+	case "":
+		parsed, _ := ParseSource(h.restoreFrom) // The restore has accepted it.
+		h.checkPoint(staged, parsed.Point)
+	case plan.LastStored:
+		fuller := h.bucket.newest(func(o object) bool { return !o.Misdated && o.Revision > staged.data.revision })
+		if staged.from.data == nil || fuller.data != nil {
+			h.violate("%s is restored from a disk, or from less than %q holds", h.restoreFrom, fuller.Name)
+		}
+		h.checkDeltas(staged)
 	case plan.Latest:
 		h.checkLatest(founder)
 		h.counts["restored latest"]++

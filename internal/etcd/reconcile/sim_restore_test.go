@@ -16,13 +16,15 @@ import (
 // TestRestoreSimulation damages a tier and restores it. sim_restore_checks_test.go has the invariants.
 func TestRestoreSimulation(t *testing.T) {
 	simulate(t, func(w *world) { (&restoreHistory{world: w}).play() }, append(
-		everyFaultAt("install", "list", "read-log", "stage", "fetch", "snapshot", "stop", "save-log", "reset", "restore", "restart", "add", "start", "promote"),
+		everyFaultAt("install", "list", "list-ranges", "read-log", "stage", "fetch", "snapshot", "stop", "save-log", "reset", "restore", "restart", "add", "start", "promote"),
 		"restored latest", "restored a name", "restored survivor", "restored last-write",
 		"last-write chose a snapshot over a disk", "the source was a learner's log", "the source was the log of a member that did not run",
 		"the source was a log with writes that were not committed", "latest passed over a misdated snapshot",
 		"a tier with a quorum was restored", "a tier was restored twice", "a reset was refused because the log had changed",
 		"data was set aside with a warning", "a refusal started the members again",
 		"the value was changed", "the edit was undone", "the old cluster was kept",
+		"restored a revision", "restored a time", "a time was covered because the tier was idle", "a point was not covered",
+		"last-write chose the deltas", "last-stored chose the deltas", "stranded deltas were refused", "no agent could read deltas",
 	))
 }
 
@@ -43,6 +45,7 @@ type restoreHistory struct {
 func (h *restoreHistory) play() {
 	h.writeChance, h.bucket.disabled, h.snapshotOptional = pick(h.world, 0, 0.3, 0.9), h.chance(0.15), h.chance(0.15)
 	h.nodes = []string{"a1", "b1", "c1", "d1", "e1"}[:pick(h.world, 1, 3, 3, 3, 3, 3, 3, 5)]
+	h.bucket.streams, h.bucket.lossChance = !h.bucket.disabled && h.chance(0.6), pick(h.world, 0, 0, 0.3)
 	version1 := pick(h.world, 0, 0, 0, 0.4, 0.7, 1)
 	launch := func(label string) *machine {
 		return h.launch(label, map[bool]int{true: 1, false: agentapi.Protocol}[h.chance(version1)])
@@ -57,6 +60,9 @@ func (h *restoreHistory) play() {
 		h.beginSwap(c, launch("a2"))
 	}
 	h.strike(c)
+	if h.chance(0.1) {
+		h.keepEarlierAgents()
+	}
 	h.onReset, h.onRestore = h.checkReset, h.checkRestore
 	h.planFaults(1+h.random.IntN(3), 15+6*len(h.nodes), func(*machine) bool { return true })
 	h.chooseValue()
@@ -88,6 +94,10 @@ func (h *restoreHistory) fillBucket(c *cluster) {
 	for i := h.random.IntN(4); i > 0 && !h.bucket.disabled; i-- {
 		h.write(c)
 		h.store(c.committed, agentapi.Scheduled, h.now)
+		h.pass(tick)
+	}
+	for i := h.random.IntN(4); i > 0 && h.bucket.streams; i-- {
+		h.write(c)
 		h.pass(tick)
 	}
 	if !h.bucket.disabled && h.chance(0.2) {
@@ -156,9 +166,12 @@ func (h *restoreHistory) chooseValue() {
 		if len(h.bucket.objects) == 0 {
 			h.store(h.clusters[0].committed.lastWrite, agentapi.Scheduled, h.now)
 		}
-		sources = append(sources, "s3://other/latest")
+		sources = append(sources, "s3://other/latest", "s3://other/last-write")
 	} else if sources = append(sources, plan.Latest); len(h.bucket.objects) > 0 {
 		sources = append(sources, pick(h.world, h.bucket.objects...).Name)
+	}
+	if h.bucket.streams {
+		sources = append(sources, h.choosePoint(), h.choosePoint(), pick(h.world, "s3://bucket/tier/last-write", plan.LastWrite))
 	}
 	h.setSource(pick(h.world, sources...))
 }
@@ -195,18 +208,36 @@ func (h *restoreHistory) up() error {
 	return err
 }
 
-var interruptedValue = regexp.MustCompile(`the restore "([^"]+)" was interrupted`)
+var (
+	interruptedValue = regexp.MustCompile(`the restore "([^"]+)" was interrupted`)
+	reachableValue   = regexp.MustCompile("put `([^`]+)` in place of last-write")
+)
 
 // follow does what an error advises. It knows nothing of the world that a user could not find out.
 func (h *restoreHistory) follow(message string) {
 	says := func(text string) bool { return strings.Contains(message, text) }
 	broken := h.findMachine(func(m *machine) bool { return m.disk != nil && m.disk.damaged && says(m.name) })
+	if says("agent that reads") {
+		h.counts["no agent could read deltas"]++
+	}
 	switch {
+	case says("could not be updated"):
+		h.before = nil
 	case says(errFull.Error()), h.findMachine(func(m *machine) bool { return m.full && says(m.name) }) != nil:
 		h.record(storyEvent, "the user makes room on the disks", "", nil)
 		for _, m := range h.machines {
 			m.full = false
 		}
+	case reachableValue.MatchString(message):
+		h.counts["stranded deltas were refused"]++
+		h.setSource(reachableValue.FindStringSubmatch(message)[1])
+	case says("is not covered by the backups"):
+		h.counts["a point was not covered"]++
+		h.setSource(plan.Latest)
+	case says("Or use latest") && h.bucket.disabled:
+		h.setSource("s3://other/latest")
+	case says("Or use latest"):
+		h.setSource(plan.Latest)
 	case says("put that value back"):
 		h.restoreFrom = interruptedValue.FindStringSubmatch(message)[1]
 	case says("put restoreFrom back"):

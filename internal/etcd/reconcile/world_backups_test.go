@@ -21,6 +21,12 @@ type bucket struct {
 	downUntil time.Time
 	// disabled says that the tier has no backups, so its agents have no folder to write to.
 	disabled bool
+	// streams says that leaders store deltas, of which each is lost with lossChance. Only then is catalog kept.
+	streams    bool
+	lossChance float64
+	catalog    catalog.Catalog
+	// passedOver holds the warnings of an agent that stages.
+	passedOver []string
 }
 
 type object struct {
@@ -47,6 +53,7 @@ func (w *world) store(data *entry, reason agentapi.Reason, named time.Time) agen
 		Reason: reason, Revision: data.revision, Taken: w.now, Misdated: named.After(w.now),
 	}
 	w.bucket.objects = append(w.bucket.objects, object{snapshot, data})
+	w.index(object{snapshot, data})
 	return snapshot
 }
 
@@ -145,8 +152,9 @@ type stagedCopy struct {
 	id     string
 	serial uint64
 	data   *entry
-	// from is the snapshot that the data comes from, and is zero for a member's own log.
+	// from is the snapshot or the point that the data comes from, and is zero for a member's own log.
 	from     object
+	point    *catalog.Point
 	revision int64
 	// fenced says that the machine has been reset for this restore.
 	fenced bool
@@ -154,12 +162,14 @@ type stagedCopy struct {
 	byVersion1Alone bool
 	// blind says that nothing was left then that shows how far earlier restores have raised the revision.
 	blind bool
+	// savedBefore says that a restore had saved a snapshot with the same revision by then.
+	savedBefore bool
 }
 
 func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.Staged, error) {
 	var staged agentapi.Staged
 	return answer(&staged, a.order(ctx, "stage", func() (err error) {
-		if stage.Name == "" && a.m.disk == nil && !a.version1() {
+		if stage.Name == "" && stage.Point == nil && a.m.disk == nil && !a.version1() {
 			return errNoData
 		}
 		a.m.staged = nil
@@ -168,6 +178,9 @@ func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.
 		made.blind = a.w.knownRevision()+1e8 < a.w.seenRevision && a.w.seenRevision > a.w.now.Unix()*100_000
 		if a.m.full {
 			return errFull
+		} else if stage.Point != nil {
+			made.from, err = a.replay(*stage.Point)
+			made.data, made.point = made.from.data, stage.Point
 		} else if stage.Name == "" {
 			made.data, err = a.salvage()
 		} else {
@@ -177,10 +190,11 @@ func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.
 		if err != nil {
 			return err
 		}
+		made.savedBefore = a.w.bucket.newest(func(o object) bool { return o.Reason == agentapi.BeforeRestore && o.Revision == made.data.revision }).data != nil
 		made.revision = a.w.now.Unix() * 100_000
 		if !a.version1() {
 			made.revision = max(made.revision, max(made.data.revision, stage.Above)+1e9)
-			staged = agentapi.Staged{Revision: made.data.revision, Size: 1 << 20}
+			staged = agentapi.Staged{Revision: made.data.revision, Size: 1 << 20, Warnings: a.w.bucket.passedOver}
 		} else if made.revision <= made.data.revision {
 			made.revision = made.data.revision + 1e9
 		}
@@ -198,6 +212,9 @@ func (w *world) knownRevision() (highest int64) {
 	}
 	for _, o := range w.bucket.objects {
 		highest = max(highest, o.Revision)
+	}
+	for _, d := range w.bucket.catalog.Deltas {
+		highest = max(highest, d.Last)
 	}
 	return highest
 }
@@ -258,8 +275,4 @@ func (a *worldAgent) Restore(ctx context.Context, id string) error {
 		m.disk.restored, m.staged = id, nil
 		return nil
 	})
-}
-
-func (a *worldAgent) ListRanges(ctx context.Context, _ agentapi.Folder) (catalog.Ranges, error) {
-	return nil, a.newOrder(ctx, "list-ranges", func() error { return nil })
 }

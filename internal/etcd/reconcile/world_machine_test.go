@@ -24,6 +24,9 @@ type machine struct {
 	protocol int
 	// build is that of the agent, and is empty while the stub waits for one.
 	build string
+	// stream and drill are what the agent reports of them.
+	stream *agentapi.Stream
+	drill  *agentapi.Drill
 
 	// disk is the member's data, or nil.
 	disk *disk
@@ -137,7 +140,7 @@ func (w *world) status(m *machine) agentapi.Status {
 	}
 	if m.protocol > 1 {
 		status.Protocol, status.ClusterID, status.Build = m.protocol, m.clusterID(), m.build
-		status.RestoresPoints = m.restoresPoints()
+		status.RestoresPoints, status.Stream, status.Drill = m.restoresPoints(), m.stream, m.drill
 	}
 	return status
 }

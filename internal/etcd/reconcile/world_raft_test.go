@@ -6,6 +6,8 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // entriesPerWrite makes one write of the world stand for many, so that a learner can be too far behind for the planner.
@@ -71,6 +73,9 @@ type cluster struct {
 	leader   *machine
 	// committed holds every write that a client may have seen.
 	committed *entry
+	// commits has one item for each revision that has been committed, and the deltas have got to the revision streamed.
+	commits  []commit
+	streamed int64
 	// The deployer holds the lock until lockedUntil, or a member until defragmentingUntil.
 	lockedUntil, defragmentingUntil time.Time
 }
@@ -83,6 +88,7 @@ func (w *world) found(m *machine, source *entry, revision int64) *cluster {
 	if source != nil {
 		c.committed.lastWrite = source.lastWrite
 	}
+	c.commits = []commit{{catalog.InstantOf(w.now), c.committed}}
 	w.clusters = append(w.clusters, c)
 	m.disk, m.enabled, m.startsAt = &disk{cluster: c, id: self.ID, log: c.committed, applied: c.committed}, true, w.now
 	w.supervise(m)
@@ -174,6 +180,7 @@ func (w *world) advanceCluster(c *cluster) {
 		w.elect(c)
 	}
 	w.replicate(c)
+	w.storeDelta(c)
 	for _, m := range w.machines {
 		if l := c.leader; l != nil && m.clusterID() == c.id && w.connected(l, m) && hasRemoved(l, m) {
 			w.expel(m)
@@ -244,6 +251,9 @@ func (w *world) replicate(c *cluster) (committed bool) {
 		return false
 	}
 	if committed = w.serves(c); committed {
+		if l.disk.log.revision != c.committed.revision {
+			c.commits = append(c.commits, commit{catalog.InstantOf(w.now), l.disk.log})
+		}
 		c.committed, w.seenRevision = l.disk.log, max(w.seenRevision, l.disk.log.revision)
 	}
 	for _, m := range w.machines {
