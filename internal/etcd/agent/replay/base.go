@@ -84,6 +84,7 @@ func (d *database) copyBase(path string) (err error) {
 		if err := tx.ForEach(d.copyBucket); err != nil {
 			return err
 		}
+		d.journal.swept = d.journal.size()
 		// The open batch points into the source's mapping.
 		return d.commit()
 	})
@@ -103,12 +104,12 @@ func (d *database) copyBucket(name []byte, bucket *bbolt.Bucket) error {
 		case bytes.Equal(name, keyBucket):
 			// The entry that `etcdutl --bump-revision` leaves is empty. Like etcd, this reads it as a put of the key "".
 			var kv mvccpb.KeyValue
-			if len(key) < revisionSize || kv.Unmarshal(value) != nil {
+			if len(key) < revisionSize || len(key) > revisionSize+1 || kv.Unmarshal(value) != nil {
 				return corruptBase("its entry %x cannot be read", key)
 			}
 			return d.add(key, value, &kv)
 		case bytes.Equal(name, leaseBucket):
-			if err := d.index.bucket(leaseBucket).Put(key, value); err != nil {
+			if err := d.known.bucket(leaseBucket).Put(key, value); err != nil {
 				return err
 			}
 		}

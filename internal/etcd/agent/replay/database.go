@@ -8,7 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
+	"path/filepath"
 
 	"go.etcd.io/bbolt"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -28,7 +28,7 @@ const (
 	revisionSize = 8 + 1 + 8
 	tombstone    = 't'
 
-	// bbolt holds every page that a batch changes in memory, and a change may touch a page of each file.
+	// bbolt holds every page that a batch changes in memory.
 	batchChanges = 512
 	batchBytes   = 4 << 20
 	// The kernel maps the neighbours of each page that is read, so a whole batch would make too much resident.
@@ -37,24 +37,28 @@ const (
 
 // database is an etcd database under construction. It takes entries in the order of their revisions, and compacts as it goes.
 type database struct {
-	data file
-	// The key bucket of index maps the hash of each live key to its lease and its newest entry. The lease bucket has
-	// etcd's record of each lease whose TTL is known.
-	index file
+	// data gets its key bucket from the journal at the end.
+	data    file
+	journal journal
+	// known has etcd's record of each lease whose TTL is known.
+	known file
 	// source is the base while it is being copied.
 	source *bbolt.Tx
 	// compact is the job's revision to compact up to, and baseCompacted is the base's own.
 	compact, baseCompacted int64
 	// census is the last one that was applied, or nil.
 	census *delta.Record
+	// guessed counts the leases that were given guessedTTL.
+	guessed int
 
 	changes, bytes int
 	pause          func() error
 }
 
-func createDatabase(path, indexPath string, compact int64, pause func() error) (*database, error) {
-	d := &database{compact: compact, pause: pause}
-	if err := errors.Join(d.data.create(path, keyBucket, leaseBucket, metaBucket), d.index.create(indexPath, keyBucket, leaseBucket)); err != nil {
+func createDatabase(path, scratch string, compact int64, pause func() error) (*database, error) {
+	d := &database{compact: compact, pause: pause, journal: journal{pause: pause}}
+	err := errors.Join(d.data.create(path, keyBucket, leaseBucket, metaBucket), d.known.create(filepath.Join(scratch, "leases.db"), leaseBucket), d.journal.create(scratch))
+	if err != nil {
 		d.close()
 		return nil, err
 	}
@@ -63,7 +67,8 @@ func createDatabase(path, indexPath string, compact int64, pause func() error) (
 
 func (d *database) close() {
 	d.data.close()
-	d.index.close()
+	d.known.close()
+	d.journal.close()
 }
 
 // apply adds the event that has a given number within its revision.
@@ -76,44 +81,42 @@ func (d *database) apply(revision, sub int64, event delta.Record) error {
 	if err != nil {
 		return err
 	}
-	return d.add(at, value, kv)
-}
-
-// add stores an entry of the key bucket. Of the entries up to the compact revision, only the newest of each key stays,
-// and only if it is no deletion. etcd keeps a deletion at that very revision, but leaves it out of its hash.
-func (d *database) add(at, value []byte, kv *mvccpb.KeyValue) (err error) {
-	entries, index := d.data.bucket(keyBucket), d.index.bucket(keyBucket)
-	entries.FillPercent = 0.9 // Entries are only appended. etcd uses the same figure.
-	sum := sha256.Sum256(kv.Key)
-	hash, size := sum[:16], len(value)
-	compacted, deleted := number(at) <= max(d.compact, d.baseCompacted), len(at) > revisionSize
-	if previous := index.Get(hash); compacted && previous != nil {
-		size += sizeAround(entries, previous[8:])
-		err = entries.Delete(previous[8:])
-	}
-	if !compacted || !deleted {
-		err = errors.Join(err, entries.Put(at, value))
-	}
-	if deleted {
-		err = errors.Join(err, index.Delete(hash))
-	} else {
-		err = errors.Join(err, index.Put(hash, slices.Concat(encode(kv.Lease), at)))
-	}
-	if err != nil {
+	if err := d.add(at, value, kv); err != nil {
 		return err
 	}
-	return d.spend(size)
+	return d.journal.sweep()
 }
 
-// sizeAround estimates what bbolt writes again when an entry is deleted. However large they are, it shares its page with
-// at least one neighbour.
-func sizeAround(entries *bbolt.Bucket, at []byte) int {
-	cursor := entries.Cursor()
-	cursor.Seek(at)
-	_, before := cursor.Prev()
-	cursor.Seek(at)
-	_, after := cursor.Next()
-	return len(before) + len(after)
+// add takes an entry of the key bucket.
+func (d *database) add(at, value []byte, kv *mvccpb.KeyValue) error {
+	var flags byte
+	if len(at) > revisionSize {
+		flags |= deletion
+	}
+	if number(at) <= max(d.compact, d.baseCompacted) {
+		flags |= compactable
+	}
+	if err := d.journal.add(at, value, kv.Key, kv.Lease, flags); err != nil {
+		return err
+	}
+	return d.spend(len(value))
+}
+
+// writeKeys fills the key bucket, and keeps every lease that a live key names.
+func (d *database) writeKeys() error {
+	return d.journal.drain(func(n note, at, value []byte) error {
+		entries := d.data.bucket(keyBucket)
+		entries.FillPercent = 0.9 // Entries are only appended. etcd uses the same figure.
+		if err := entries.Put(at, value); err != nil {
+			return err
+		}
+		if n.has(newest) && n.lease() != 0 {
+			if err := d.keepLease(n.lease()); err != nil {
+				return err
+			}
+		}
+		return d.spend(len(value))
+	})
 }
 
 // spend counts a change of some bytes, and ends the batch if that fills it.
@@ -129,7 +132,7 @@ func (d *database) spend(bytes int) error {
 }
 
 func (d *database) commit() error {
-	if err := errors.Join(d.data.commit(), d.index.commit()); err != nil {
+	if err := errors.Join(d.data.commit(), d.known.commit()); err != nil {
 		return err
 	}
 	d.changes, d.bytes = 0, 0
@@ -139,14 +142,20 @@ func (d *database) commit() error {
 
 func (d *database) evict() {
 	evict(d.data.tx)
-	evict(d.index.tx)
+	evict(d.known.tx)
 	if d.source != nil {
 		evict(d.source)
 	}
 }
 
-// finish records the compaction, closes the database and makes a snapshot of its file.
+// finish writes the leases, the keys and the compaction, closes the database and makes a snapshot of its file.
 func (d *database) finish(revision int64) error {
+	if err := d.applyCensus(); err != nil {
+		return err
+	}
+	if err := d.writeKeys(); err != nil {
+		return err
+	}
 	// etcd also takes its revision from these, if the compaction has removed the newest entry.
 	if compacted := max(min(d.compact, revision), d.baseCompacted); compacted > 0 {
 		meta, at := d.data.bucket(metaBucket), revisionKey(compacted, 0)

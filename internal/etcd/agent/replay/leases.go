@@ -4,7 +4,6 @@ package replay
 
 import (
 	"bytes"
-	"slices"
 
 	"go.etcd.io/etcd/server/v3/lease/leasepb"
 
@@ -22,7 +21,7 @@ func leaseRecord(id, ttl int64) []byte {
 // learn notes the TTLs of a Grant or a Census.
 func (d *database) learn(leases []delta.Lease) error {
 	for _, lease := range leases {
-		known, id, record := d.index.bucket(leaseBucket), encode(lease.ID), leaseRecord(lease.ID, lease.TTL)
+		known, id, record := d.known.bucket(leaseBucket), encode(lease.ID), leaseRecord(lease.ID, lease.TTL)
 		if lease.TTL <= 0 || bytes.Equal(known.Get(id), record) {
 			continue
 		}
@@ -36,43 +35,38 @@ func (d *database) learn(leases []delta.Lease) error {
 	return nil
 }
 
-// settleLeases leaves the database with the leases of the last census, or else those of the base, and with every lease
-// that a live key names. It returns how many of their TTLs it had to guess.
-func (d *database) settleLeases() (guessed int, err error) {
-	keep := func(id int64) error {
-		if leases, key := d.data.bucket(leaseBucket), encode(id); id != 0 && leases.Get(key) == nil {
-			record := bytes.Clone(d.index.bucket(leaseBucket).Get(key))
-			if record == nil {
-				record, guessed = leaseRecord(id, guessedTTL), guessed+1
-			}
-			if err := leases.Put(key, record); err != nil {
-				return err
-			}
-		}
-		return d.spend(0)
+// applyCensus replaces the base's leases with those of the last census, if there was one.
+func (d *database) applyCensus() error {
+	if d.census == nil {
+		return nil
 	}
-	if d.census != nil {
-		if err := d.data.tx.DeleteBucket(leaseBucket); err != nil {
-			return 0, err
-		}
-		if _, err := d.data.tx.CreateBucket(leaseBucket); err != nil {
-			return 0, err
-		}
-		for _, lease := range d.census.Leases {
-			if err := keep(lease.ID); err != nil {
-				return 0, err
-			}
+	if err := d.data.tx.DeleteBucket(leaseBucket); err != nil {
+		return err
+	}
+	if _, err := d.data.tx.CreateBucket(leaseBucket); err != nil {
+		return err
+	}
+	for _, lease := range d.census.Leases {
+		if err := d.keepLease(lease.ID); err != nil {
+			return err
 		}
 	}
-	// A cursor does not outlive a batch, so each step seeks anew.
-	for from := []byte{}; ; {
-		hash, live := d.index.bucket(keyBucket).Cursor().Seek(from)
-		if hash == nil {
-			return guessed, nil
-		}
-		from = slices.Concat(hash, []byte{0})
-		if err := keep(number(live)); err != nil {
-			return 0, err
-		}
+	return nil
+}
+
+// keepLease adds a lease to the result, unless it is there.
+func (d *database) keepLease(id int64) error {
+	leases, key := d.data.bucket(leaseBucket), encode(id)
+	if leases.Get(key) != nil {
+		return nil
 	}
+	record := bytes.Clone(d.known.bucket(leaseBucket).Get(key))
+	if record == nil {
+		record = leaseRecord(id, guessedTTL)
+		d.guessed++
+	}
+	if err := leases.Put(key, record); err != nil {
+		return err
+	}
+	return d.spend(len(record))
 }

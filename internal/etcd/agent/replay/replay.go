@@ -97,7 +97,7 @@ func (j Job) runFrom(ctx context.Context, content *catalog.Catalog, base catalog
 	if err != nil {
 		return Result{}, err
 	}
-	db, err := createDatabase(target, filepath.Join(j.Scratch, "index.db"), j.Compact, func() error { return j.pause(ctx) })
+	db, err := createDatabase(target, j.Scratch, j.Compact, func() error { return j.pause(ctx) })
 	if err != nil {
 		return Result{}, err
 	}
@@ -109,14 +109,13 @@ func (j Job) runFrom(ctx context.Context, content *catalog.Catalog, base catalog
 	if err := player.play(ctx, content); err != nil {
 		return Result{}, err
 	}
-	guessed, err := db.settleLeases()
-	if err != nil {
+	if err := db.finish(player.revision); err != nil {
 		return Result{}, err
 	}
-	if guessed > 0 {
-		player.warn("the backups lack the TTL of %d of the leases, which ended soon after they were granted; each is restored with %d s", guessed, guessedTTL)
+	if db.guessed > 0 {
+		player.warn("the backups lack the TTL of %d of the leases, which had ended or could not be looked up when their keys were recorded; each is restored with %d s", db.guessed, guessedTTL)
 	}
-	return Result{Revision: player.revision, Base: base.Snapshot, Warnings: player.warnings}, db.finish(player.revision)
+	return Result{Revision: player.revision, Base: base.Snapshot, Warnings: player.warnings}, nil
 }
 
 // pause runs between batches.

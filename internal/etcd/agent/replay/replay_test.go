@@ -113,11 +113,42 @@ func churn(t *testing.T) Job {
 	return job
 }
 
-func TestTheFileDoesNotGrowWithTheEvents(t *testing.T) {
-	got := run(t, churn(t))
-	if check(t, got.err); len(got.entries) != 10 || got.size > 1<<20 {
-		t.Errorf("the snapshot has %d entries in %d bytes; want 10 in less than 1 MiB", len(got.entries), got.size)
+func TestNoFileGrowsWithTheEvents(t *testing.T) {
+	job, most := churn(t), int64(0)
+	job.Room = func(int64) error {
+		files, _ := os.ReadDir(job.Scratch)
+		for _, file := range files {
+			if info, err := file.Info(); err == nil {
+				most = max(most, info.Size())
+			}
+		}
+		return nil
 	}
+	got := run(t, job)
+	if check(t, got.err); len(got.entries) != 10 || got.size > 1<<20 || most > 2*leastGrowth {
+		t.Errorf("the snapshot has %d entries in %d bytes, and a working file had %d bytes; want 10 entries and small files", len(got.entries), got.size, most)
+	}
+}
+
+// The journal is swept several times, and marked in more than one pass.
+func TestManyKeysAreCompacted(t *testing.T) {
+	const keys = keysPerPass + 1000
+	f := newFolder(t)
+	f.addBase(2, puts(2, 2))
+	records := []delta.Record{begin(3), leases(delta.Grant, 1, 10), leases(delta.Grant, 2, 20)}
+	for i := range keys {
+		records = append(records, put(3, fmt.Sprint(i), 1))
+	}
+	records = append(records, begin(4))
+	for i := 1; i < keys; i++ {
+		records = append(records, remove(fmt.Sprint(i)))
+	}
+	f.addDelta(append(records, begin(5), put(5, "0", 2))...)
+	job := f.job(5)
+	job.Compact = 4
+	got := run(t, job)
+	got.want("entries", got.entries[:min(len(got.entries), 4)], "2.0=k2 3.0=0 5.0=0")
+	got.want("leases", got.leases, "2:20")
 }
 
 func TestRoomAndPaceCanStopAJob(t *testing.T) {
