@@ -4,10 +4,16 @@ package agent
 
 import (
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 func TestRestoreFoundsOnlyOnWhatWasStagedForIt(t *testing.T) {
@@ -98,4 +104,13 @@ func TestLackOfRoomIsReportedBeforeEtcdIsStopped(t *testing.T) {
 	check(t, errors.Join(os.MkdirAll(a.disk.data().Member()+"/snap", 0o700), os.WriteFile(database, nil, 0o600), os.Truncate(database, 8<<40)))
 	_, err := a.Stage(t.Context(), agentapi.Stage{ID: "r"})
 	wantError(t, err, "too little room: this needs 16777376 MiB")
+}
+
+func TestAMachineWithoutAMemberLooksForAPointInTheFolder(t *testing.T) {
+	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<ListBucketResult/>") }))
+	defer empty.Close()
+	a := newTestAgent(t)
+	a.aws = aws.Config{Region: "us-east-1", BaseEndpoint: &empty.URL, Credentials: aws.AnonymousCredentials{}}
+	_, err := a.Stage(t.Context(), agentapi.Stage{ID: "r", Folder: agentapi.Folder{Bucket: "in.path"}, Point: &catalog.Point{History: 1, Revision: 7}})
+	wantError(t, err, "revision 7 is not covered by the backups")
 }

@@ -132,3 +132,15 @@ func TestATimeStopsBeforeTheFirstLaterRevision(t *testing.T) {
 	at(timeOf(7)).wantPuts(7)
 	at(timeOf(8)).wantError(false, "revisions 9 to 9", "`revision 8`")
 }
+
+func TestARevisionThatAnotherMemberDatedLaterDoesNotStopATime(t *testing.T) {
+	f := newFolder(t)
+	f.addBase(2, puts(2, 2))
+	f.addDelta(puts(3, 4)...)
+	late := puts(3, 6)
+	late[0].Written.By = timeOf(6)
+	f.addDelta(late...)
+	job := f.job(6)
+	job.Point.Time = timeOf(6) - 1
+	run(t, job).wantPuts(5)
+}
