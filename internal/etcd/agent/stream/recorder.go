@@ -82,12 +82,19 @@ func (r *recorder) findPlace(ctx context.Context) error {
 	} else if sample.History != r.history {
 		return errors.New("the member now belongs to another cluster")
 	}
-	_, _ = r.listDeltas(ctx)
-	r.recorded = max(r.recorded, read(r.session, func(state *state) int64 { return state.stored }))
+	r.skipStored(ctx)
 	if sample.Revision-r.recorded > maxCatchUp {
 		r.skipTo(sample.Revision, "to read them would slow etcd")
 	}
 	return nil
+}
+
+// skipStored passes over the revisions that the bucket is known to have.
+func (r *recorder) skipStored(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_, _ = r.listDeltas(ctx)
+	r.recorded = max(r.recorded, read(r.session, func(state *state) int64 { return state.stored }))
 }
 
 type received struct {
@@ -152,6 +159,8 @@ func (r *recorder) take(ctx context.Context, response received) (more bool, err 
 		return false, errors.New("the member now belongs to another cluster")
 	case response.CompactRevision != 0:
 		err := r.finish(ctx)
+		// After an election, the last leader may have stored these revisions since this watch began.
+		r.skipStored(ctx)
 		r.skipTo(response.CompactRevision, "etcd has compacted them")
 		return false, err
 	case response.Canceled:
