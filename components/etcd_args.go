@@ -132,8 +132,8 @@ type EtcdBackups struct {
 	DisableDeltas bool `pulumi:"disableDeltas,optional"`
 	// Time within which each write is stored in the bucket as part of a delta, from 1s to 5m.
 	DeltaInterval pulumi.StringInput `pulumi:"deltaInterval,optional" default:"5s"`
-	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times
-	// deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the
+	// default deltaInterval, and 3d at 1s.
 	RestoreWindow pulumi.StringInput `pulumi:"restoreWindow,optional" default:"24h"`
 	// Turns drills off.
 	DisableDrills bool `pulumi:"disableDrills,optional"`

@@ -24,8 +24,8 @@ func TestBackupSettings(t *testing.T) {
 		"{interval: 1d, disableDrills: true}": {Seconds: day, DeltaMillis: 5000, WindowSeconds: day},
 		"{disableDeltas: true}":               {Seconds: 300, WindowSeconds: day},
 		"{disableDeltas: true, interval: 30s, restoreWindow: 90d}":         {Seconds: 30, WindowSeconds: 90 * day},
-		"{deltaInterval: 1500ms, restoreWindow: 7d, drillInterval: 1d12h}": {Seconds: 300, SecondsWithDeltas: 3600, DeltaMillis: 1500, WindowSeconds: 7 * day, DrillSeconds: 1.5 * day},
-		"{deltaInterval: 1s, restoreWindow: 650000s, drillInterval: 10s}":  {Seconds: 300, SecondsWithDeltas: 3600, DeltaMillis: 1000, WindowSeconds: 650000, DrillSeconds: 10},
+		"{deltaInterval: 1500ms, restoreWindow: 4d, drillInterval: 1d12h}": {Seconds: 300, SecondsWithDeltas: 3600, DeltaMillis: 1500, WindowSeconds: 4 * day, DrillSeconds: 1.5 * day},
+		"{deltaInterval: 1s, restoreWindow: 260000s, drillInterval: 10s}":  {Seconds: 300, SecondsWithDeltas: 3600, DeltaMillis: 1000, WindowSeconds: 260000, DrillSeconds: 10},
 		"{deltaInterval: 5m, restoreWindow: 1m}":                           {Seconds: 300, SecondsWithDeltas: 3600, DeltaMillis: 300000, WindowSeconds: 60, DrillSeconds: day},
 	} {
 		want.Bucket, want.Prefix, want.Recent, want.Hourly, want.Daily = "bucket", "etcd-tier/", 12, 24, 30
@@ -50,10 +50,10 @@ func TestBackupMistakes(t *testing.T) {
 		"{deltaInterval: 5}":     `backups.deltaInterval: "5" is not a length of time; write it like 500ms, 90s, 10m, 12h or 7d`,
 		"{drillInterval: 9s}":    `backups.drillInterval: "9s" is too short; use 10s or more`,
 		"{restoreWindow: 59s}":   `backups.restoreWindow: "59s" is too short; use 1m or more`,
-		"{restoreWindow: 38d}": `backups.restoreWindow: "38d" would keep more than 650000 deltas; ` +
-			"with a delta every 5s, use 37d or less, or raise backups.deltaInterval",
-		"{restoreWindow: 650001s, deltaInterval: 1s}": `backups.restoreWindow: "650001s" would keep more than 650000 deltas; ` +
-			"with a delta every 1s, use 7d or less, or raise backups.deltaInterval",
+		"{restoreWindow: 25d}": `backups.restoreWindow: "25d" would keep more than 650000 deltas; ` +
+			"with a delta every 5s, use 24d or less, or raise backups.deltaInterval",
+		"{restoreWindow: 260001s, deltaInterval: 1s}": `backups.restoreWindow: "260001s" would keep more than 650000 deltas; ` +
+			"with a delta every 1s, use 3d or less, or raise backups.deltaInterval",
 	} {
 		mocks, err := runComponent(components.NewEtcdTier, baseTier, "backups: "+backups)
 		if err == nil || !strings.Contains(err.Error(), `EtcdTier "demo": `+want) || len(mocks.made) > 0 {

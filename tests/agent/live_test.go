@@ -60,7 +60,7 @@ func TestASnapshotDoesNotWaitForAMemberThatIsDown(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	err := newMember(t, newest(t), "a", nil).live().SaveSnapshot(ctx, folder(t)+"/snapshot.db")
+	_, err := newMember(t, newest(t), "a", nil).live().SaveSnapshot(ctx, folder(t)+"/snapshot.db")
 	if wantError(t, err, "connection refused"); ctx.Err() != nil {
 		t.Error("it waited until its deadline")
 	}

@@ -24,7 +24,7 @@ func (m *member) live() live.Member {
 
 func (m *member) snapshot() string {
 	path := filepath.Join(folder(m.t), "snapshot.db")
-	check(m.t, m.live().SaveSnapshot(m.t.Context(), path))
+	must(m.live().SaveSnapshot(m.t.Context(), path))(m.t)
 	return path
 }
 

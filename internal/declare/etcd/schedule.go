@@ -6,6 +6,7 @@ import (
 	"time"
 
 	etcdboot "github.com/kubetier/pulumi-kubetier/internal/etcd/boot"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 	"github.com/kubetier/pulumi-kubetier/internal/names"
 )
@@ -46,7 +47,7 @@ func atLeast(shortest string) func(string) (string, error) {
 }
 
 func (b *BackupSpec) checkDeltaCount() {
-	longest := maxDeltas * duration(b.DeltaInterval.V)
+	longest := catalog.LongestWindow(maxDeltas, duration(b.DeltaInterval.V))
 	if duration(b.RestoreWindow.V) <= longest {
 		return
 	}

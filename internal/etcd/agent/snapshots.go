@@ -31,13 +31,14 @@ func (a *agent) ListRanges(ctx context.Context, folder agentapi.Folder) (catalog
 	return content.Ranges(), nil
 }
 
-// saveSnapshot writes a snapshot of the running member to a file, verifies it, and returns its revision.
-func (a *agent) saveSnapshot(ctx context.Context, path string) (int64, error) {
-	if err := a.member().SaveSnapshot(ctx, path); err != nil {
-		return 0, err
+// saveSnapshot writes a snapshot of the running member to a file, and verifies it.
+func (a *agent) saveSnapshot(ctx context.Context, path string) (backup.Saved, error) {
+	at, err := a.member().SaveSnapshot(ctx, path)
+	if err != nil {
+		return backup.Saved{}, err
 	}
 	database, err := a.workshop().Verify(ctx, path)
-	return database.Revision, err
+	return backup.Saved{Revision: database.Revision, Time: at}, err
 }
 
 // tendBackups lets every voter look after the snapshots, so that a leader which cannot take them is made up for.

@@ -27,18 +27,24 @@ type Config struct {
 	AWS aws.Config
 	// Settings returns the tier's current settings, or nil if it has no backups.
 	Settings func() *boot.Backups
-	// Save writes a snapshot of the running member to a file, with etcd's SHA-256 at its end, and returns its revision.
-	Save func(ctx context.Context, path string) (revision int64, err error)
+	// Save writes a snapshot of the running member to a file, with etcd's SHA-256 at its end.
+	Save func(ctx context.Context, path string) (Saved, error)
 	// History returns that of the member's data.
 	History func() catalog.History
 	// Path is the file that Save is given. It is removed after each snapshot.
 	Path string
 }
 
+// Saved says that a snapshot holds a revision, which was the member's at a time.
+type Saved struct {
+	Revision int64
+	Time     time.Time
+}
+
 // Keeper takes and thins the snapshots of one agent, one at a time. It is safe for concurrent use.
 type Keeper struct {
 	config Config
-	// now measures durations, which Go does on the monotonic clock, and dates bases.
+	// now is used only to measure durations, which Go does on the monotonic clock.
 	now func() time.Time
 
 	// busy is held while the folder is in use, and guards store and expired.
@@ -168,18 +174,17 @@ func (k *Keeper) saveAndStore(ctx context.Context, settings boot.Backups, reason
 	saving, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
 	history := k.config.History()
-	revision, err := k.config.Save(saving, k.config.Path)
+	saved, err := k.config.Save(saving, k.config.Path)
 	if err != nil {
 		return agentapi.Snapshot{}, err
 	}
 	// If a restore has replaced the member meanwhile, nothing tells of which history the snapshot is.
 	isBase := settings.DeltaMillis > 0 && reason != agentapi.BeforeRestore && history == k.config.History()
-	saved := catalog.InstantOf(k.now())
-	snapshot, err := k.store.Put(ctx, k.config.Path, revision, reason)
+	snapshot, err := k.store.Put(ctx, k.config.Path, saved.Revision, reason)
 	if err != nil || !isBase {
 		return snapshot, err
 	}
-	return snapshot, k.store.create(ctx, catalog.Base{History: history, Snapshot: snapshot.Name, Time: saved}.Name(), text(""))
+	return snapshot, k.store.create(ctx, catalog.Base{History: history, Snapshot: snapshot.Name, Time: catalog.InstantOf(saved.Time)}.Name(), text(""))
 }
 
 func (k *Keeper) list(ctx context.Context) (Listing, error) {

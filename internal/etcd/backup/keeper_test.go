@@ -36,9 +36,9 @@ func newLeader(t *testing.T, m *mockS3) *leader {
 		AWS: m.config(m.region), Path: filepath.Join(t.TempDir(), "snapshot.db"),
 		Settings: func() *boot.Backups { return l.settings },
 		History:  func() catalog.History { return history },
-		Save: func(_ context.Context, path string) (int64, error) {
+		Save: func(_ context.Context, path string) (Saved, error) {
 			l.saves++
-			return l.saves, errors.Join(writeSnapshot(path, small), l.saveErr)
+			return Saved{l.saves, l.clock}, errors.Join(writeSnapshot(path, small), l.saveErr)
 		},
 	})
 	l.now = func() time.Time { return l.clock }
@@ -207,7 +207,7 @@ func TestAFormerLeaderForgetsItsFailure(t *testing.T) {
 func TestOneSnapshotAtATime(t *testing.T) {
 	l := newLeader(t, newMock(t))
 	save := l.config.Save
-	l.config.Save = func(ctx context.Context, path string) (int64, error) {
+	l.config.Save = func(ctx context.Context, path string) (Saved, error) {
 		l.config.Save = save
 		impatient, cancel := context.WithCancel(ctx)
 		cancel()

@@ -112,14 +112,28 @@ func (c *Catalog) rangesOf(history History) (ranges Ranges) {
 		}
 		r.Until = max(r.Until, b.Time)
 	}
-	// An idle tier stores no deltas. A restore that found it still at the same revision shows that it was idle until then.
-	for _, s := range c.snapshots {
-		for i, r := range ranges {
-			if s.Reason == BeforeRestore && s.Revision == r.Last {
-				ranges[i].Until = max(r.Until, InstantOf(s.Time))
-			}
-		}
+	for i, r := range ranges {
+		ranges[i].Until = max(r.Until, c.idleUntil(r.Last))
 	}
 	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Last, b.Last) })
 	return ranges
+}
+
+// RestoreGap is the least by which a restore raises the revision. No number of writes explains a gap of that size.
+const RestoreGap = 1_000_000_000
+
+// idleUntil returns the time of a restore that found a cluster still at a revision, or 0. An idle tier stores no deltas,
+// so nothing else shows that the revision was current until then.
+func (c *Catalog) idleUntil(revision int64) (until Instant) {
+	for _, s := range c.snapshots {
+		switch {
+		case s.Reason != BeforeRestore:
+		case s.Revision == revision:
+			until = max(until, InstantOf(s.Time))
+		case s.Revision > revision && s.Revision < revision+RestoreGap:
+			// A restore takes its first snapshot while the cluster serves, and this one took more writes.
+			return 0
+		}
+	}
+	return until
 }

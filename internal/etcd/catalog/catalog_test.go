@@ -93,6 +93,10 @@ func TestLocate(t *testing.T) {
 			t.Errorf("%s has the bases %v, want %v", point, got, want)
 		}
 	}
+	c.Add(snapshot(12, at(52), BeforeRestore))
+	if point, err := c.Ranges().Locate(Point{Time: at(50)}); err == nil {
+		t.Errorf("a time at which the tier took writes that no delta has gives %+v", point)
+	}
 	if _, err := folder(base(1, 5), span(1, 6, 10), base(2, 9)).Ranges().Locate(Point{Revision: 9}); !strings.Contains(fmt.Sprint(err), "give a time") {
 		t.Errorf("a revision of two histories gives %v", err)
 	}

@@ -64,7 +64,7 @@ type Base struct {
 	Snapshot string
 	// Revision is the one in the snapshot's name. The member that took the snapshot read it from the file.
 	Revision int64
-	// Time is when the member had saved the snapshot, by the clock that also dates the revisions in deltas.
+	// Time is when the member was at that revision, by the clock that also dates the revisions in deltas.
 	Time Instant
 }
 

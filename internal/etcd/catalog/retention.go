@@ -9,6 +9,14 @@ import (
 // a later snapshot at the start of the window, so with fewer they would stay for much longer than the window.
 const basesPerWindow = 4
 
+// Span is the longest that a recorder gathers writes into one delta. The rest of the user's interval is for the upload.
+func Span(interval time.Duration) time.Duration { return interval - min(interval/2, time.Second) }
+
+// LongestWindow returns the window for which a folder keeps no more than a number of deltas.
+func LongestWindow(deltas int, interval time.Duration) time.Duration {
+	return time.Duration(deltas) * Span(interval) / (basesPerWindow + 1) * basesPerWindow
+}
+
 // Retention says what a window of time needs of a folder, and what it does not.
 type Retention struct {
 	// Needed holds the names of the snapshots that must stay.

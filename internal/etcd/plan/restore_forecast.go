@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // Forecast says what restoring a backup will leave out of the data on the disks, or "" if it leaves out nothing.
@@ -70,15 +72,12 @@ func (v RestoreView) forecastSource() (words string, revision int64) {
 	return words, revision
 }
 
-// restoreGap is the least by which a restore raises the revision. No number of writes explains a gap of that size.
-const restoreGap = 1_000_000_000
-
 // LeftOut says how much newer data at one revision is than a source at another. It returns "" if it is not newer.
 func LeftOut(revision, sourceRevision int64) string {
 	switch gap := revision - sourceRevision; {
 	case gap <= 0:
 		return ""
-	case gap >= restoreGap:
+	case gap >= catalog.RestoreGap:
 		return "all that was written since an earlier restore"
 	case gap == 1:
 		return "1 revision"

@@ -27,22 +27,39 @@ type Member struct {
 	TLS func() (*tls.Config, error)
 }
 
-// SaveSnapshot writes a snapshot to a file, which appears only once it is complete.
-func (m Member) SaveSnapshot(ctx context.Context, path string) error {
+// SaveSnapshot writes a snapshot to a file, which appears only once it is complete. It returns the time whose data the
+// snapshot holds: etcd fixes the content just before it sends the first part, however long the rest takes.
+func (m Member) SaveSnapshot(ctx context.Context, path string) (time.Time, error) {
 	config, err := m.clientConfig(ctx, m.Address)
 	if err != nil {
-		return err
+		return time.Time{}, err
 	}
-	config.DialOptions = append(config.DialOptions, grpc.WithChainStreamInterceptor(failFast))
+	var download timedStream
+	config.DialOptions = append(config.DialOptions, grpc.WithChainStreamInterceptor(download.open))
 	if _, err := snapshot.SaveWithVersion(ctx, zap.NewNop(), config, path); err != nil {
-		return fmt.Errorf("saving a snapshot: %w", err)
+		return time.Time{}, fmt.Errorf("saving a snapshot: %w", err)
 	}
-	return nil
+	return download.began, nil
 }
 
-// failFast undoes clientv3's default, which is to wait for an etcd that is down. That would hold up all other snapshots.
-func failFast(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	return open(ctx, desc, conn, method, append(options, grpc.WaitForReady(false))...)
+// timedStream notes when its first message arrives.
+type timedStream struct {
+	grpc.ClientStream
+	began time.Time
+}
+
+func (s *timedStream) RecvMsg(message any) error {
+	err := s.ClientStream.RecvMsg(message)
+	if s.began.IsZero() {
+		s.began = time.Now()
+	}
+	return err
+}
+
+// open undoes clientv3's default, which is to wait for an etcd that is down. That would hold up all other snapshots.
+func (s *timedStream) open(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (_ grpc.ClientStream, err error) {
+	s.ClientStream, err = open(ctx, desc, conn, method, append(options, grpc.WaitForReady(false))...)
+	return s, err
 }
 
 func (m Member) clientConfig(ctx context.Context, endpoints ...string) (clientv3.Config, error) {

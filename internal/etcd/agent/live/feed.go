@@ -73,7 +73,7 @@ func (f *Feed) Sample(ctx context.Context) (stream.Sample, error) {
 		return stream.Sample{}, err
 	}
 	return stream.Sample{
-		History: catalog.History(answer.Header.ClusterId), Revision: answer.Header.Revision,
+		History: catalog.History(answer.Header.ClusterId), Revision: answer.Header.Revision, Size: answer.DbSizeInUse,
 		Votes: !answer.IsLearner, Leads: answer.Leader == answer.Header.MemberId, HasLeader: answer.Leader != 0,
 	}, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/datadir"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 )
 
 // Stage makes the data of a new cluster from a snapshot, and proves that etcd starts on it.
@@ -49,7 +50,9 @@ func (w Workshop) Stage(ctx context.Context, snapshot string, order agentapi.Sta
 }
 
 // firstRevision follows the clock, so that it is also above every revision that an earlier restore has led to.
-func firstRevision(now time.Time, seen int64) int64 { return max(now.Unix()*100_000, seen+1e9) }
+func firstRevision(now time.Time, seen int64) int64 {
+	return max(now.Unix()*100_000, seen+catalog.RestoreGap)
+}
 
 // release frees the new cluster of what the old members held. Their lock would last until its lease ran out, and their
 // alarms for ever. etcd raises NOSPACE again if the database is still too large.

@@ -9,6 +9,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/delta"
 )
 
@@ -73,9 +74,9 @@ func (r *recorder) beginRevision(ctx context.Context, revision int64) error {
 		if err != nil {
 			return err
 		}
-		// The rest of the interval is for the upload. The clock may have been set back since the write.
-		hold := interval - min(interval/2, time.Second)
-		r.open = &draft{file: file, due: time.NewTimer(max(hold-max(0, time.Since(written.By.Time())), leastHold))}
+		// The clock may have been set back since the write.
+		hold := catalog.Span(interval) - max(0, time.Since(written.By.Time()))
+		r.open = &draft{file: file, due: time.NewTimer(max(hold, leastHold))}
 		r.writer.Begin(file, r.history, revision)
 	}
 	r.open.last = revision

@@ -12,8 +12,8 @@ import (
 const (
 	// takeoverAfter is how much longer than the interval a write may be missing before a follower stands in.
 	takeoverAfter = 5 * time.Second
-	// firstSnapshotWait is how long the leader has for a history's first snapshot, which may be large.
-	firstSnapshotWait = 5 * time.Minute
+	// snapshotWait is how long the leader has for the snapshot that begins a history or mends a gap, which may be large.
+	snapshotWait = 5 * time.Minute
 )
 
 // patrol keeps up with the bucket, which is the only place where a follower can see whether the leader does its work.
@@ -34,26 +34,22 @@ func (s *session) patrol(ctx context.Context) {
 
 // needsSurvey is false on an idle tier, and on a leader whose uploads keep up.
 func (s *state) needsSurvey() bool {
-	if s.stored == 0 || s.surveyErr != nil {
-		return true
-	}
-	if s.sample.Leads {
-		return s.overdue()
-	}
-	return s.sample.Revision > s.listed
+	return s.stored == 0 || s.surveyErr != nil || s.late() || !s.sample.Leads && s.sample.Revision > s.listed
 }
 
+// late says that a write cannot be restored although its time is up.
+func (s *state) late() bool { return s.lag() > s.interval+takeoverAfter }
+
+// overdue says that the leader has failed to store a delta, or the snapshot that deltas need.
 func (s *state) overdue() bool {
-	if s.stored == 0 {
-		return s.timeline.age(1) > firstSnapshotWait
-	}
-	return s.timeline.age(s.stored+1) > s.interval+takeoverAfter
+	return s.lag() > s.interval+snapshotWait || s.stored > 0 && s.late() && s.timeline.age(s.stored+1) > s.interval+takeoverAfter
 }
 
-// patrolPause is random, so that one follower mostly stands in before the others look.
+// patrolPause is short while a new history waits for its first snapshot. Otherwise it is random, so that one follower
+// mostly stands in before the others look.
 func (s *state) patrolPause() time.Duration {
 	switch {
-	case s.stored > 0:
+	case s.stored > 0 || s.lag() > time.Minute:
 		return 8*time.Second + rand.N(4*time.Second)
 	case s.sample.Leads:
 		return 500 * time.Millisecond
@@ -62,34 +58,33 @@ func (s *state) patrolPause() time.Duration {
 }
 
 // survey learns how far the bucket goes, and decides whether this member stands in for the leader.
-func (s *session) survey(ctx context.Context) error {
+func (s *session) survey(ctx context.Context) (err error) {
+	var others bool
 	if read(s, func(state *state) bool { return state.stored == 0 }) {
-		return s.findStart(ctx)
+		err = s.findStart(ctx)
+	} else if others, err = s.listDeltas(ctx); err == nil && read(s, (*state).late) {
+		// A snapshot may have mended a gap.
+		_, err = s.listBases(ctx)
 	}
-	others, err := s.listDeltas(ctx)
 	if err != nil {
 		return err
 	}
-	overdue := read(s, (*state).overdue)
-	s.standIn(func(now bool) bool { return !others && (now || overdue) })
-	if !overdue {
-		return nil
-	}
-	// After a gap, a snapshot may hold the writes that no delta has.
-	_, err = s.listBases(ctx)
-	return err
+	s.change(func(state *state) {
+		// Another member's deltas relieve this one only if they are of recent writes.
+		standsIn := !state.sample.Leads && (state.overdue() || state.standsIn && !others)
+		if standsIn != state.standsIn {
+			state.standsIn = standsIn
+			slog.Info("backing up continuously", "inPlaceOfTheLeader", standsIn)
+		}
+	})
+	return nil
 }
 
 // findStart looks for the history's first snapshot, since deltas are of no use without one.
 func (s *session) findStart(ctx context.Context) error {
 	bases, err := s.listBases(ctx)
-	if err != nil {
+	if err != nil || len(bases) == 0 {
 		return err
-	}
-	if len(bases) == 0 {
-		overdue := read(s, (*state).overdue)
-		s.standIn(func(bool) bool { return overdue })
-		return nil
 	}
 	// The deltas may end just before the newest snapshot, and must then go on from there.
 	start := bases[max(0, len(bases)-2)].Revision
@@ -98,31 +93,24 @@ func (s *session) findStart(ctx context.Context) error {
 	return err
 }
 
-func (s *session) standIn(decide func(now bool) bool) {
-	s.change(func(state *state) {
-		if standsIn := !state.sample.Leads && decide(state.standsIn); standsIn != state.standsIn {
-			state.standsIn = standsIn
-			slog.Info("backing up continuously", "inPlaceOfTheLeader", standsIn)
-		}
-	})
-}
-
 func (s *session) listBases(ctx context.Context) ([]catalog.Base, error) {
 	content, err := s.bucket.RecentCatalog(ctx, s.history)
 	if err != nil {
 		return nil, err
 	}
-	bases := content.UsableBases(s.history)
-	if len(bases) > 0 {
-		s.change(func(state *state) { state.based = bases[len(bases)-1].Revision })
+	for _, r := range content.Ranges().Usable() {
+		s.change(func(state *state) { state.restorable = max(state.restorable, r.Last) })
 	}
-	return bases, nil
+	return content.UsableBases(s.history), nil
 }
 
 // listDeltas reports whether another member has stored a delta since the last listing.
 func (s *session) listDeltas(ctx context.Context) (others bool, err error) {
 	last := read(s, func(state *state) int64 { return state.listed })
-	err = s.bucket.Deltas(ctx, s.history, last+1, func(d catalog.Delta) { others, last = others || d.Recorder != s.id, d.Last })
+	err = s.bucket.Deltas(ctx, s.history, last+1, func(d catalog.Delta) {
+		others, last = others || d.Recorder != s.id, d.Last
+		s.change(func(state *state) { state.note(d) })
+	})
 	if err != nil {
 		return false, err
 	}

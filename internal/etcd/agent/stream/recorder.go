@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxCatchUp is the most revisions that the recorder reads from the past. For each thousand that etcd sends, it reads
-	// all that remain and holds up writes meanwhile, so beyond this a new snapshot costs the cluster less.
-	maxCatchUp = 50_000
+	// These bound what the recorder reads from the past. For each thousand revisions that etcd sends, it reads all that
+	// remain and holds up writes meanwhile, so beyond them a new snapshot costs the cluster less.
+	maxCatchUp, maxCatchUpBytes = 50_000, 128 << 20
 	// roleCheck is how often the recorder looks whether it should run.
 	roleCheck = 250 * time.Millisecond
 )
@@ -83,7 +83,7 @@ func (r *recorder) findPlace(ctx context.Context) error {
 		return errors.New("the member now belongs to another cluster")
 	}
 	r.skipStored(ctx)
-	if sample.Revision-r.recorded > maxCatchUp {
+	if r.tooFarBehind(sample.Revision) {
 		r.skipTo(sample.Revision, "to read them would slow etcd")
 	}
 	return nil
@@ -175,7 +175,12 @@ func (r *recorder) take(ctx context.Context, response received) (more bool, err 
 		}
 	}
 	r.midway = response.Fragment
-	return r.midway || r.head-r.last() <= maxCatchUp, nil
+	return r.midway || !r.tooFarBehind(r.head), nil
+}
+
+func (r *recorder) tooFarBehind(head int64) bool {
+	last := r.last()
+	return head-last > maxCatchUp || head > last && read(r.session, func(state *state) int64 { return state.timeline.bytesAfter(last) }) > maxCatchUpBytes
 }
 
 // finish spools the open delta, unless its last revision may lack events. That delta is then recorded again.

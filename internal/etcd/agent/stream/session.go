@@ -44,8 +44,11 @@ type state struct {
 	inTouch  time.Time
 	timeline timeline
 	// stored is the revision up to which the bucket is known to have deltas, or from which the first one must lead.
-	// It is 0 until the history has a snapshot. based is the revision of the newest snapshot that is known.
-	stored, based int64
+	// It is 0 until the history has a snapshot.
+	stored int64
+	// restorable is the newest revision that the bucket is known to restore. It is less than stored after a gap, and may
+	// be more after a snapshot.
+	restorable int64
 	// standsIn says that this follower records, because the bucket had fallen behind.
 	standsIn bool
 	// listed is the revision after which the next listing begins, and resumed is Status.Resumed.
@@ -101,9 +104,9 @@ func (s *session) observe(sample Sample, asked time.Time, interval time.Duration
 		// A member without a leader may be missing writes, so its revision says nothing of when later ones were made.
 		if sample.HasLeader {
 			state.inTouch = asked
-			state.timeline.add(sample.Revision, asked, time.Now())
+			state.timeline.add(sample, asked, time.Now())
 		}
-		state.timeline.forget(state.stored)
+		state.timeline.forget(min(state.stored, state.restorable))
 	})
 }
 
@@ -123,7 +126,14 @@ func (s *state) inCharge() bool { return s.sample.Leads || s.standsIn }
 
 func (s *state) mustRecord() bool { return s.inCharge() && s.stored > 0 }
 
-func (s *state) lag() time.Duration { return s.timeline.age(max(s.stored, s.based) + 1) }
+func (s *state) lag() time.Duration { return s.timeline.age(s.restorable + 1) }
+
+// note takes in a delta that is in the bucket.
+func (s *state) note(d catalog.Delta) {
+	if d.First <= s.restorable+1 {
+		s.restorable = max(s.restorable, d.Last)
+	}
+}
 
 // upload stores the spooled deltas in order, also after the member has lost its role.
 func (s *session) upload(ctx context.Context) {
@@ -144,6 +154,7 @@ func (s *session) upload(ctx context.Context) {
 			continue
 		}
 		s.change(func(state *state) {
+			state.note(next.Delta)
 			state.stored, state.surveyErr = max(state.stored, next.Last), nil
 			// A follower that stands in must still list these revisions, to see whether the leader has stored them too.
 			if !state.standsIn {

@@ -16,7 +16,7 @@ const (
 )
 
 // spool is the queue of deltas on the disk. It carries the stream through an outage of S3 that outlasts a compaction.
-// Nothing in it is synced, because an agent that starts again reads from etcd what the bucket lacks.
+// Nothing in it is synced, because an agent that starts again discards it, and reads from etcd what the bucket lacks.
 type spool struct {
 	folder string
 	room   func() error

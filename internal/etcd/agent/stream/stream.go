@@ -28,8 +28,9 @@ type Member interface {
 
 // Sample is what a member says of itself at one moment.
 type Sample struct {
-	History                 catalog.History
-	Revision                int64
+	History catalog.History
+	// Size is the part of the database that is in use, in bytes.
+	Revision, Size          int64
 	Votes, Leads, HasLeader bool
 }
 

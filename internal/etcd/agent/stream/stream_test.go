@@ -139,35 +139,50 @@ func TestAFullDiskLeavesAGapThatIsReported(t *testing.T) {
 			t.Errorf("the spool has %d files on a full disk, want 1", len(spooled))
 		}
 		w.cutAllOff(false)
-		w.pass(5 * second)
-		if status := w.leader.status(); status.Resumed != w.compacted || !status.Behind {
-			t.Errorf("after a compaction at %d, the status is %+v", w.compacted, status)
+		// The deltas after the gap are stored, and restore nothing.
+		w.load(30 * second)
+		for i, m := range w.members {
+			if status := m.status(); m == w.leader && status.Resumed != w.compacted || !status.Behind {
+				t.Errorf("after a compaction at %d, member %d has the status %+v", w.compacted, i, status)
+			}
 		}
 		w.snapshot()
+		mended := w.head()
 		w.pass(15 * second)
 		if status := w.leader.status(); status.Lag != 0 {
 			t.Errorf("after the snapshot, the status is %+v", status)
 		}
 		w.load(10 * second)
 		w.pass(5 * second)
-		if ranges := w.content.Ranges(); len(ranges) != 2 || ranges[1].First != w.compacted || ranges[1].Last != w.head() || ranges[1].Stranded {
+		if ranges := w.content.Ranges(); len(ranges) != 2 || ranges[1].First != mended || ranges[1].Last != w.head() || ranges[1].Stranded {
 			t.Errorf("the ranges are %v", ranges)
 		}
 	})
 }
 
-func TestALongBacklogIsNotReadFromEtcd(t *testing.T) {
+func TestALargeBacklogIsNotReadFromEtcd(t *testing.T) {
+	for revisions, size := range map[int]int64{maxCatchUp + 1: 0, 1: maxCatchUpBytes + 1} {
+		simulate(t, 1, 5*second, func(w *world) {
+			w.do(func() { w.leader.down = true })
+			for range revisions {
+				w.write(0, 0)
+			}
+			w.do(func() { w.size, w.leader = size, w.members[1] })
+			w.pass(10 * second)
+			if status := w.leader.status(); status.Resumed != w.head() || len(w.uploads) > 0 {
+				t.Errorf("there are %d deltas, and the status is %+v", len(w.uploads), status)
+			}
+		})
+	}
+}
+
+func TestAFollowerStandsInForALeaderThatUploadsTooSlowly(t *testing.T) {
 	simulate(t, 1, 5*second, func(w *world) {
-		for _, m := range w.members {
-			m.stop()
-		}
-		for range maxCatchUp + 1 {
-			w.write(0, 0)
-		}
-		w.leader.startAgent()
-		w.pass(10 * second)
-		if status := w.leader.status(); status.Resumed != w.head() || len(w.uploads) > 0 {
-			t.Errorf("there are %d deltas, and the status is %+v", len(w.uploads), status)
+		w.do(func() { w.leader.uploadTime = 7 * second })
+		w.load(5 * minute)
+		w.pass(30 * second)
+		if delay := w.delay(2); delay > 25*second {
+			t.Errorf("a write took %s", delay)
 		}
 	})
 }
@@ -294,7 +309,10 @@ func TestRecordingWaitsForTheFirstSnapshotOfAHistory(t *testing.T) {
 		if len(w.uploads) > 0 || w.members[1].status().Recording {
 			t.Fatalf("there are %d deltas, and a follower has the status %+v", len(w.uploads), w.members[1].status())
 		}
-		w.pass(firstSnapshotWait)
+		listings := w.listings
+		if w.pass(snapshotWait); w.listings-listings > 80 {
+			t.Errorf("the wait for a snapshot took %d listings", w.listings-listings)
+		}
 		if !w.members[1].status().Recording {
 			t.Fatal("no follower asks for the first snapshot")
 		}

@@ -20,14 +20,29 @@ type timeline []mark
 type mark struct {
 	revision       int64
 	reached, still time.Time
+	// size is that of the database, and growth is the sum of its increases since the first mark.
+	size, growth int64
 }
 
-func (t *timeline) add(revision int64, asked, answered time.Time) {
-	if last := len(*t) - 1; last >= 0 && (*t)[last].revision >= revision {
-		(*t)[last].still = asked
-		return
+func (t *timeline) add(sample Sample, asked, answered time.Time) {
+	next := mark{revision: sample.Revision, reached: answered, still: asked, size: sample.Size}
+	if len(*t) > 0 {
+		last := &(*t)[len(*t)-1]
+		if last.revision >= sample.Revision {
+			last.still = asked
+			return
+		}
+		next.growth = last.growth + max(0, sample.Size-last.size)
 	}
-	*t = append((*t)[max(0, len(*t)+1-maxMarks):], mark{revision, answered, asked})
+	*t = append((*t)[max(0, len(*t)+1-maxMarks):], next)
+}
+
+// bytesAfter estimates how much has been written since a revision. What came before the first mark is not counted.
+func (t timeline) bytesAfter(revision int64) int64 {
+	if i := t.find(revision); i < len(t) {
+		return t[len(t)-1].growth - t[i].growth
+	}
+	return 0
 }
 
 func (t timeline) find(revision int64) int {

@@ -42,14 +42,14 @@ type world struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	// log[i] is revision i. etcd's first write is revision 2.
-	log       []revision
-	changed   chan struct{}
-	compacted int64
-	leader    *member
-	leases    map[int64]int64
-	content   catalog.Catalog
-	uploads   []upload
-	listings  int
+	log             []revision
+	changed         chan struct{}
+	compacted, size int64
+	leader          *member
+	leases          map[int64]int64
+	content         catalog.Catalog
+	uploads         []upload
+	listings        int
 }
 
 type revision struct {
@@ -72,6 +72,8 @@ type member struct {
 	stop         func()
 	down, cutOff bool
 	noRoom       bool
+	// uploadTime is added to each upload.
+	uploadTime time.Duration
 	// breakAfter makes the watch end after so many more fragments, if it is above zero.
 	breakAfter int
 }
@@ -169,7 +171,7 @@ func (m *member) Sample(context.Context) (Sample, error) {
 	if m.down {
 		return Sample{}, errDown
 	}
-	return Sample{History: history, Revision: m.head(), Votes: true, Leads: m.leader == m, HasLeader: m.leader != nil}, nil
+	return Sample{History: history, Revision: m.head(), Size: m.size, Votes: true, Leads: m.leader == m, HasLeader: m.leader != nil}, nil
 }
 
 // Watch sends fragments of three events, which end anywhere in a revision, as etcd's do.
@@ -252,6 +254,7 @@ func (m *member) RecentCatalog(context.Context, catalog.History) (*catalog.Catal
 			content.Add(base.Name())
 			content.Add(base.Snapshot)
 		}
+		content.Deltas = slices.Clone(m.content.Deltas)
 	})
 	return &content, err
 }
@@ -271,6 +274,10 @@ func (m *member) PutDelta(_ context.Context, d catalog.Delta, path string) error
 		m.t.Error(err)
 		return err
 	}
+	m.mu.Lock()
+	slow := m.uploadTime
+	m.mu.Unlock()
+	time.Sleep(slow)
 	return m.request(func() {
 		stored, file := upload{Delta: d, by: m, at: time.Now()}, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
 		err := cmp.Or(delta.Verify(file, d), delta.NewReader().Read(file, d, func(r delta.Record) error {
