@@ -166,7 +166,6 @@ func TestThePluginReadsTimesAndRevisionsAsPulumiSendsThem(t *testing.T) {
 		"2026-03-01 14:30:00 +0100 CET":    "2026-03-01T14:30:00+01:00",
 		"2026-03-01 14:30:00 +0100 +0100":  "2026-03-01T14:30:00+01:00",
 		"2026-03-01 14:30:00.25 -0300 -03": "2026-03-01T14:30:00.25-03:00",
-		"2026-03-01 14:30:00 +0000 UTC":    "2026-03-01T14:30:00Z",
 		"2026-03-01 14:30:00 +0000 GMT":    "2026-03-01T14:30:00Z",
 	} {
 		var args components.EtcdTierArgs
@@ -179,6 +178,15 @@ func TestThePluginReadsTimesAndRevisionsAsPulumiSendsThem(t *testing.T) {
 		}
 		if got := restoreTier(t, args.RestoreFrom, "").input("EtcdMembership demo", "restoreFrom"); got != want {
 			t.Errorf("%v arrives as %q; want %q", sent, got, want)
+		}
+	}
+}
+
+func TestATimeThatMayHaveHadNoOffsetIsRefused(t *testing.T) {
+	for from, want := range map[string]string{"2026-03-01 14:30:00 +0000 UTC": "put it in quotes", "2026-03-01T14:30:00": "it has no time zone"} {
+		_, err := runComponent(components.NewEtcdTier, baseTier, fmt.Sprintf("restoreFrom: %q", from))
+		if err == nil || !strings.Contains(err.Error(), "is ambiguous") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v; want %q", from, err, want)
 		}
 	}
 }

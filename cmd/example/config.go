@@ -43,7 +43,6 @@ func readConfig(ctx *pulumi.Context) (*config, error) {
 	if err := json.Unmarshal([]byte(text), &raw); err != nil {
 		return nil, fmt.Errorf("%s is not an object; write it as in examples/stack.yaml: %w", configKey, err)
 	}
-	keepAmbiguousTimes(ctx, raw)
 	c, r := &config{}, inputs.NewReader(ctx, configKey)
 	r.Decode(raw, c)
 	c.Name = strings.TrimSpace(c.Name)

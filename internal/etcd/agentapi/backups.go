@@ -23,7 +23,7 @@ const (
 	// BeforeChange comes before a healthy member is removed, as in an upgrade.
 	BeforeChange Reason = "before-change"
 	// BeforeRestore holds the data that a restore discards.
-	BeforeRestore Reason = catalog.BeforeRestore
+	BeforeRestore Reason = "before-restore"
 	// Repair gives the deltas a new start, after a gap or a failed drill.
 	Repair Reason = "repair"
 )

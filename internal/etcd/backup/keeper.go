@@ -117,6 +117,7 @@ func (k *Keeper) Take(ctx context.Context, reason agentapi.Reason) (agentapi.Sna
 }
 
 // PutLog stores the snapshot in a file that was made from a member's log, before a restore. It leaves the file in place.
+// That snapshot is no base, because it may hold writes that the cluster never committed.
 func (k *Keeper) PutLog(ctx context.Context, path string, revision int64) (agentapi.Snapshot, error) {
 	return k.inTurn(ctx, func(boot.Backups) (agentapi.Snapshot, error) {
 		snapshot, err := k.store.Put(ctx, path, revision, agentapi.BeforeRestore)
@@ -178,8 +179,8 @@ func (k *Keeper) saveAndStore(ctx context.Context, settings boot.Backups, reason
 	if err != nil {
 		return agentapi.Snapshot{}, err
 	}
-	// If a restore has replaced the member meanwhile, nothing tells of which history the snapshot is.
-	isBase := settings.DeltaMillis > 0 && reason != agentapi.BeforeRestore && history == k.config.History()
+	// If the disk has been wiped, or a restore has replaced the member meanwhile, nothing tells of which history the snapshot is.
+	isBase := settings.DeltaMillis > 0 && history != 0 && history == k.config.History()
 	snapshot, err := k.store.Put(ctx, k.config.Path, saved.Revision, reason)
 	if err != nil || !isBase {
 		return snapshot, err

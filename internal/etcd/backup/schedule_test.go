@@ -109,11 +109,11 @@ func TestThinningKeepsWhatTheWindowNeeds(t *testing.T) {
 	}
 }
 
-func TestASnapshotFromBeforeARestoreIsNoBase(t *testing.T) {
+func TestASavedLogIsNoBase(t *testing.T) {
 	l := newRecorder(t, newMock(t))
 	must(l.Take(t.Context(), agentapi.BeforeRestore))(t)
 	must(l.PutLog(t.Context(), snapshotFile(t, small), 2))(t)
-	if ranges := l.ranges(); len(ranges) > 0 {
+	if ranges := l.ranges(); len(ranges) != 1 || ranges[0].Last != 1 {
 		t.Errorf("the ranges are %v", ranges)
 	}
 }

@@ -14,7 +14,7 @@ type Catalog struct {
 	Deltas, Damaged []Delta
 	// Bases holds all bases, also those whose snapshot is gone.
 	Bases     []Base
-	snapshots map[string]SnapshotName
+	snapshots map[string]bool
 }
 
 // Add takes the name of an object without the folder's prefix. It ignores a name that it does not know.
@@ -28,18 +28,18 @@ func (c *Catalog) Add(name string) {
 		return
 	} else if b, ok := parseBase(name); ok {
 		c.Bases = append(c.Bases, b)
-	} else if s, ok := ParseSnapshot(name); ok {
+	} else if _, ok := ParseSnapshot(name); ok {
 		if c.snapshots == nil {
-			c.snapshots = map[string]SnapshotName{}
+			c.snapshots = map[string]bool{}
 		}
-		c.snapshots[name] = s
+		c.snapshots[name] = true
 	}
 }
 
 // UsableBases returns the bases of a history whose snapshots exist, oldest first.
 func (c *Catalog) UsableBases(history History) (bases []Base) {
 	for _, b := range c.Bases {
-		if _, exists := c.snapshots[b.Snapshot]; exists && b.History == history {
+		if c.snapshots[b.Snapshot] && b.History == history {
 			bases = append(bases, b)
 		}
 	}
@@ -112,28 +112,12 @@ func (c *Catalog) rangesOf(history History) (ranges Ranges) {
 		}
 		r.Until = max(r.Until, b.Time)
 	}
-	for i, r := range ranges {
-		ranges[i].Until = max(r.Until, c.idleUntil(r.Last))
+	// A damaged delta at the end leaves no gap to show that its writes are lost.
+	for _, d := range c.Damaged {
+		if d.History == history && !slices.ContainsFunc(ranges, func(r Range) bool { return r.Last >= d.Last }) {
+			ranges = append(ranges, Range{History: history, First: d.Last, Last: d.Last, Until: d.Until, Stranded: true})
+		}
 	}
 	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Last, b.Last) })
 	return ranges
-}
-
-// RestoreGap is the least by which a restore raises the revision. No number of writes explains a gap of that size.
-const RestoreGap = 1_000_000_000
-
-// idleUntil returns the time of a restore that found a cluster still at a revision, or 0. An idle tier stores no deltas,
-// so nothing else shows that the revision was current until then.
-func (c *Catalog) idleUntil(revision int64) (until Instant) {
-	for _, s := range c.snapshots {
-		switch {
-		case s.Reason != BeforeRestore:
-		case s.Revision == revision:
-			until = max(until, InstantOf(s.Time))
-		case s.Revision > revision && s.Revision < revision+RestoreGap:
-			// A restore takes its first snapshot while the cluster serves, and this one took more writes.
-			return 0
-		}
-	}
-	return until
 }

@@ -18,13 +18,11 @@ func span(history History, first, last int64) []string {
 	return []string{Delta{history, first, last, at(last), 0xf1}.Name()}
 }
 
-func snapshot(revision int64, when Instant, reason string) string {
-	return SnapshotName{when.Time(), revision, reason}.String()
-}
+func base(history History, revision int64) []string { return baseAt(history, revision, at(revision)) }
 
-func base(history History, revision int64) []string {
-	name := snapshot(revision, at(revision), "scheduled")
-	return []string{name, Base{history, name, revision, at(revision)}.Name()}
+func baseAt(history History, revision int64, when Instant) []string {
+	name := SnapshotName{when.Time(), revision, "scheduled"}.String()
+	return []string{name, Base{history, name, revision, when}.Name()}
 }
 
 func folder(names ...[]string) *Catalog {
@@ -58,6 +56,7 @@ func TestRanges(t *testing.T) {
 		"1:5-10 1:15-20":        folder(base(1, 5), span(1, 6, 10), span(1, 12, 20), base(1, 15)),
 		"1:5-10 2:10-20?":       folder(base(1, 5), span(1, 6, 10), span(2, 11, 20)),
 		"1:5-5 1:9-9":           folder(base(1, 5), base(1, 9)),
+		"1:5-8 1:10-10?":        folder(base(1, 5), span(1, 6, 8), span(1, 9, 10), []string{span(1, 9, 10)[0] + DamagedSuffix}),
 		"1:5-10?":               folder(base(1, 5)[1:], span(1, 6, 10)),
 		"1:5-8 1:10-12?":        folder(base(1, 5), span(1, 6, 8), span(1, 9, 10), []string{span(1, 9, 10)[0] + DamagedSuffix}, span(1, 11, 12)),
 		"1:5-10 2:1000-1010":    folder(base(2, 1000), span(2, 1001, 1010), base(1, 5), span(1, 6, 10)),
@@ -74,7 +73,7 @@ func TestRanges(t *testing.T) {
 }
 
 func TestLocate(t *testing.T) {
-	c := folder(base(1, 5), span(1, 6, 10), base(1, 8), []string{snapshot(10, at(50), BeforeRestore)}, base(2, 100), span(2, 101, 110), span(2, 120, 130))
+	c := folder(base(1, 5), span(1, 6, 10), base(1, 8), baseAt(1, 10, at(50)), base(2, 100), span(2, 101, 110), span(2, 120, 130))
 	for wanted, want := range map[Point]Point{
 		{Revision: 5}: {1, 5, 0}, {Revision: 110}: {2, 110, 0}, {Time: at(7)}: {1, 10, at(7)}, {Time: at(50)}: {1, 10, at(50)}, {Time: at(100)}: {2, 110, at(100)},
 		{Revision: 4}: {}, {Revision: 11}: {}, {Revision: 125}: {}, {Time: at(5) - 1}: {}, {Time: at(51)}: {}, {Time: at(125)}: {},
@@ -84,7 +83,7 @@ func TestLocate(t *testing.T) {
 			t.Errorf("%s gives %+v, %v", wanted, got, err)
 		}
 	}
-	for point, want := range map[Point][]int64{{1, 10, 0}: {8, 5}, {1, 7, 0}: {5}, {1, 10, at(7)}: {5}, {2, 125, 0}: nil} {
+	for point, want := range map[Point][]int64{{1, 10, 0}: {10, 8, 5}, {1, 7, 0}: {5}, {1, 10, at(7)}: {5}, {2, 125, 0}: nil} {
 		var got []int64
 		for _, b := range c.BasesFor(point) {
 			got = append(got, b.Revision)
@@ -93,12 +92,18 @@ func TestLocate(t *testing.T) {
 			t.Errorf("%s has the bases %v, want %v", point, got, want)
 		}
 	}
-	c.Add(snapshot(12, at(52), BeforeRestore))
-	if point, err := c.Ranges().Locate(Point{Time: at(50)}); err == nil {
-		t.Errorf("a time at which the tier took writes that no delta has gives %+v", point)
-	}
 	if _, err := folder(base(1, 5), span(1, 6, 10), base(2, 9)).Ranges().Locate(Point{Revision: 9}); !strings.Contains(fmt.Sprint(err), "give a time") {
 		t.Errorf("a revision of two histories gives %v", err)
+	}
+}
+
+func TestTheSecondBeforeAWriteToALongIdleTierIsKept(t *testing.T) {
+	const later = 100_000
+	// The snapshot that the write has made due is stored before its delta.
+	old := base(1, 5)
+	retention := folder(old, span(1, 6, 10), baseAt(1, 11, at(later))).Retain(at(later).Time(), time.Hour)
+	if !retention.Needed[old[0]] || len(retention.Expired) > 0 {
+		t.Errorf("the retention is %+v", retention)
 	}
 }
 

@@ -23,6 +23,9 @@ type History uint64
 
 func (h History) String() string { return fmt.Sprintf("%016x", uint64(h)) }
 
+// RestoreGap is the least by which a restore raises the revision. No number of writes explains a gap of that size.
+const RestoreGap = 1_000_000_000
+
 // Instant is a time in milliseconds since 1970.
 type Instant int64
 
@@ -87,9 +90,6 @@ type SnapshotName struct {
 	Revision int64
 	Reason   string
 }
-
-// BeforeRestore is the reason of a snapshot that holds the data which a restore discards.
-const BeforeRestore = "before-restore"
 
 func (n SnapshotName) String() string {
 	return fmt.Sprintf("%s-r%d-%s.db", n.Time.UTC().Format(snapshotStamp), n.Revision, n.Reason)

@@ -31,8 +31,12 @@ func (c *Catalog) Retain(now time.Time, window time.Duration) Retention {
 	retention := Retention{Needed: map[string]bool{}}
 	keptBases := map[Base]bool{}
 	var kept Ranges
-	for _, r := range c.Ranges() {
-		if r.Until < start {
+	ranges := c.Ranges()
+	for i, r := range ranges {
+		// On an idle tier a range may have ended long ago and still be current. The delta that joins it to the next range
+		// may not have arrived yet.
+		next := slices.IndexFunc(ranges[i+1:], func(later Range) bool { return later.History == r.History && !later.Stranded })
+		if r.Until < start && (r.Stranded || next < 0 || ranges[i+1+next].From <= start) {
 			continue
 		}
 		bases := slices.DeleteFunc(c.UsableBases(r.History), func(b Base) bool { return !r.holds(b.Revision) })

@@ -163,7 +163,7 @@ func saveAndFence(v RestoreView) *RestoreStep {
 	others := where(v.Disks, func(d Disk) bool { return !d.Blank && d.Name != v.Staged.Machine })
 	// A run that is killed here leaves the longest logs for the next one to find.
 	slices.SortStableFunc(others, func(a, b Disk) int { return a.Log.End.Compare(b.Log.End) })
-	return &RestoreStep{Action: Fence, Disks: append(others, founder...), Warnings: warnings}
+	return &RestoreStep{Action: Fence, Disks: append(others, founder...), Warnings: append(warnings, v.doubtOfLog()...)}
 }
 
 // previous is where an agent puts the data that it sets aside.

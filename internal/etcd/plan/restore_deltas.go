@@ -70,11 +70,11 @@ func (v RestoreView) locate() (catalog.Point, error) {
 	return live.End(), nil
 }
 
-// CheckPoint is the verdict of a preview on the source's point, once the ranges have been listed. It passes a past time
-// after the end of the members' history, because the deltas may reach that before the restore begins.
+// CheckPoint is the verdict of a preview on the source's point, once the ranges have been listed. With a quorum, it passes a
+// past time after the end of the members' history, because the deltas may reach that before the restore begins.
 // The error continues a sentence that starts with the point.
 func (v RestoreView) CheckPoint() error {
-	if _, after := v.afterLiveRange(); after {
+	if _, after := v.afterLiveRange(); after && v.Quorum {
 		return nil
 	}
 	_, err := v.locate()
@@ -139,6 +139,20 @@ func refuseStranded(v RestoreView) *RestoreStep {
 	}
 	return refuseRestore("the folder holds deltas up to revision %d that cannot be applied, because %s. "+
 		"To restore what can be reached, and lose revisions %d to %d, put `%s` in place of last-write", stranded.Last, cause, reachable+1, stranded.Last, value)
+}
+
+// doubtOfLog returns a warning if LastWrite has chosen a log for entries that its member did not know to be committed,
+// over a backup that is. Those of a leader that was cut off can differ from what the other members acknowledged.
+func (v RestoreView) doubtOfLog() (warnings []string) {
+	if v.Source != LastWrite || v.Staged.Data.Log == (Log{}) {
+		return nil
+	}
+	stored, revision := v.fullestStored()
+	if slices.ContainsFunc(v.withData(), func(d Disk) bool { return d.Revision >= revision || d.Version1 }) {
+		return nil
+	}
+	return []string{fmt.Sprintf("the log of %s has more writes than the bucket, but it did not know the last of them to be committed. "+
+		"If it was a leader that had been cut off, the bucket has writes that it lacks; to get those instead, set restoreFrom to `%s`", v.Staged.Machine, stored)}
 }
 
 // DeltasLeftOut says how much of the folder's deltas Latest leaves out, or "" if that is nothing or the source is another.

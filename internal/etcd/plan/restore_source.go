@@ -223,18 +223,28 @@ func (v RestoreView) logRevision(survivors []Disk) (revision int64, exact bool) 
 func (v RestoreView) fullestStored() (stored Data, revision int64) {
 	snapshot, found := v.fullestSnapshot()
 	newest := v.newestRange()
-	if found && v.revisionOf(snapshot) >= newest.Last {
+	// Deltas lead from an earlier snapshot to the same revision as one that cannot be restored.
+	instead := v.revisionOf(snapshot) == newest.Last && newest.Last > 0 && (v.failedToStage(snapshot) || v.Staged.Data.Point == newest.End())
+	if found && v.revisionOf(snapshot) >= newest.Last && !instead {
 		return Data{Snapshot: snapshot.Name}, v.revisionOf(snapshot)
 	}
 	// A snapshot from after the range's end is no base of it, and so may come from 0.1.0, whose names can say too little.
 	// It counts as much as the range until it has been read.
 	if last, found := v.NewestSnapshot(); found {
 		name, _ := catalog.ParseSnapshot(last.Name)
-		if _, read := v.Revisions[Data{Snapshot: last.Name}]; !read && catalog.InstantOf(name.Time) > newest.Until {
+		if _, read := v.Revisions[Data{Snapshot: last.Name}]; !read && !instead && catalog.InstantOf(name.Time) > newest.Until {
 			return Data{Snapshot: last.Name}, newest.Last
 		}
 	}
 	return Data{Point: newest.End()}, newest.Last
+}
+
+// failedToStage reports whether a snapshot has failed on a machine that could try the deltas instead.
+func (v RestoreView) failedToStage(s Snapshot) bool {
+	return slices.ContainsFunc(v.Disks, func(d Disk) bool {
+		_, failed := v.Failures[Attempt{Action: Stage, Machine: d.Name, Snapshot: s.Name}]
+		return failed && d.RestoresPoints
+	})
 }
 
 // fullestSnapshot returns the snapshot with the highest revision, and of several the newest.

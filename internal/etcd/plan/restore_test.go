@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,11 +25,11 @@ type restoreSim struct {
 // A file in testdata/restore holds commands, each followed by its transcript, which is indented:
 //
 //	tier [FLAG...]                 a new tier: quorum, no-backups, optional, other-folder
-//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, growing, damaged, v1, earlier
+//	disk a1 TERM INDEX [FLAG...]   a machine whose log ends there, at the revision INDEX: healthy, crashing, growing, damaged, uncommitted, v1, earlier
 //	empty a1 [FLAG]                a machine without data: silent, v1, earlier
 //	snapshot NAME REVISION [FLAG]  a snapshot, after the earlier ones: before-restore, misdated
 //	range FIRST LAST [FLAG]        deltas, with one revision in each second since 1970: stranded, old-history
-//	fail ACTION a1 ERROR...        that step fails
+//	fail ACTION a1 ERROR...        that step fails, on a machine or for a snapshot
 //	restore SOURCE                 take steps until done or stuck; rN is a revision, and tN a second, of which 1000 is now
 //	preview SOURCE                 what a preview says
 func TestRestoreScenarios(t *testing.T) {
@@ -68,7 +69,10 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 		} else if !d.Version1 {
 			d.Revision = int64(number(3))
 		}
-		s.Disks, s.logRevisions[d.Name] = append(s.Disks, d), d.Revision
+		if s.logRevisions[d.Name] = d.Revision; has("uncommitted") {
+			d.Revision -= 30
+		}
+		s.Disks = append(s.Disks, d)
 	case "empty":
 		d := Disk{Machine: Machine{Name: words[1], State: Empty, Wanted: true}, Silent: has("silent"), Version1: has("v1"), RestoresPoints: len(words) == 2}
 		if d.Silent {
@@ -100,6 +104,11 @@ func restoreCommand(t *testing.T, s *restoreSim, words []string) string {
 	return ""
 }
 
+func (s *restoreSim) failure(step RestoreStep) (failure string, fails bool) {
+	failure = cmp.Or(s.failing[string(step.Action)+" "+step.Disk.Name], s.failing[string(step.Action)+" "+step.Data.Snapshot])
+	return failure, failure != ""
+}
+
 func (s *restoreSim) setSource(source string) {
 	s.ID, s.Source, s.Point = source, source, catalog.Point{}
 	if n, err := strconv.ParseInt(source[1:], 10, 64); err == nil && source[0] == 'r' {
@@ -129,7 +138,7 @@ func (s *restoreSim) restore(t *testing.T, source string) string {
 		for _, warning := range step.Warnings {
 			transcript.WriteString("  warning: " + warning + "\n")
 		}
-		if failure, fails := s.failing[string(step.Action)+" "+step.Disk.Name]; fails {
+		if failure, fails := s.failure(step); fails {
 			transcript.WriteString("  " + step.String() + " fails\n")
 			s.Failures[step.Attempt()] = failure
 			continue

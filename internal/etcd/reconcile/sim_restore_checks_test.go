@@ -76,7 +76,8 @@ func (h *restoreHistory) checkReset(m *machine) {
 		return
 	}
 	staged := h.staged()
-	if staged != nil && plan.ReadsDisks(h.source()) {
+	// If the founder has just been terminated, an older copy elsewhere is not what the restore chose.
+	if staged != nil && staged == h.lastStaged && plan.ReadsDisks(h.source()) {
 		h.checkMostData(staged, m)
 	}
 	h.touchedData = true

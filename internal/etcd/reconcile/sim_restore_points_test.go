@@ -44,8 +44,7 @@ func (h *restoreHistory) checkPoint(staged *stagedCopy, point catalog.Point) {
 			h.counts["a time was covered because the tier was idle"]++
 		}
 	}
-	// A log that an earlier restore has saved passes for the end of its history, even if lost members had gone further.
-	if staged.point == nil || got > want || got < want && (point.Time == 0 || !staged.savedBefore) {
+	if staged.point == nil || got != want {
 		h.violate("%s gives revision %d, and not %d", point, got, want)
 	}
 }

@@ -162,8 +162,6 @@ type stagedCopy struct {
 	byVersion1Alone bool
 	// blind says that nothing was left then that shows how far earlier restores have raised the revision.
 	blind bool
-	// savedBefore says that a restore had saved a snapshot with the same revision by then.
-	savedBefore bool
 }
 
 func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.Staged, error) {
@@ -190,7 +188,6 @@ func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.
 		if err != nil {
 			return err
 		}
-		made.savedBefore = a.w.bucket.newest(func(o object) bool { return o.Reason == agentapi.BeforeRestore && o.Revision == made.data.revision }).data != nil
 		made.revision = a.w.now.Unix() * 100_000
 		if !a.version1() {
 			made.revision = max(made.revision, max(made.data.revision, stage.Above)+1e9)
@@ -198,7 +195,7 @@ func (a *worldAgent) Stage(ctx context.Context, stage agentapi.Stage) (agentapi.
 		} else if made.revision <= made.data.revision {
 			made.revision = made.data.revision + 1e9
 		}
-		a.m.staged = made
+		a.m.staged, a.w.lastStaged = made, made
 		return nil
 	}))
 }

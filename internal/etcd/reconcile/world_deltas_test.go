@@ -52,7 +52,7 @@ func (w *world) index(o object) {
 		return
 	}
 	b.catalog.Add(o.Name)
-	if o.regular() && o.data == c.committed && w.serves(c) && c.leader.restoresPoints() {
+	if !o.Misdated && o.data == c.committed && w.serves(c) && c.leader.restoresPoints() {
 		b.catalog.Bases = append(b.catalog.Bases, catalog.Base{History: catalog.History(c.id), Snapshot: o.Name, Revision: o.Revision, Time: catalog.InstantOf(w.now)})
 	}
 }

@@ -25,6 +25,8 @@ var (
 // loop's Dialer and Reporter, and refuses what etcd or an agent would refuse. It runs under synctest, so waits take no
 // real time. The files world_*_test.go hold its parts.
 type world struct {
+	// lastStaged is the copy that was staged last, whether or not its machine still exists.
+	lastStaged *stagedCopy
 	// mutex lets one call in at a time.
 	mutex  sync.Mutex
 	random *rand.Rand

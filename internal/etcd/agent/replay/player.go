@@ -16,15 +16,14 @@ import (
 // watchedWithin is how long before the wanted time, in milliseconds, the next revision must be known not to have existed.
 const watchedWithin = 2000
 
-// errArrived ends the reading of a delta at the first revision beyond the point.
-var errArrived = errors.New("the point is reached")
-
 // player applies each revision between a base and the point once.
 type player struct {
 	job Job
 	db  *database
 	// revision is the newest one that the database has begun to take.
 	revision int64
+	// arrived says that the next revision is beyond the point. The rest of its delta is read only for the TTLs of leases.
+	arrived  bool
 	warnings []string
 }
 
@@ -41,7 +40,7 @@ func (p *player) play(ctx context.Context, content *catalog.Catalog) error {
 		case bad != nil:
 			failed = append(failed, *bad)
 			deltas = slices.DeleteFunc(deltas, func(d catalog.Delta) bool { return d == bad.delta })
-		case errors.Is(err, errArrived), err == nil && p.revision == p.job.Point.Revision:
+		case err == nil && (p.arrived || p.revision == p.job.Point.Revision):
 			for _, bad := range failed {
 				p.warn("%s was passed over for another delta with the same revisions: %v", bad.delta.Name(), bad.err)
 			}
@@ -78,6 +77,9 @@ func (p *player) playChain(ctx context.Context, reader *delta.Reader, chain []ca
 		}
 		before := p.revision
 		err := withFile(fetched.path, func(content *io.SectionReader) error { return reader.Read(content, fetched.delta, p.visitor()) })
+		if p.arrived && (err == nil || errors.Is(err, delta.ErrCorrupt)) {
+			return nil, nil
+		}
 		if errors.Is(err, delta.ErrCorrupt) {
 			// No other delta can take over, because a part of a revision may be in the database.
 			return nil, p.unreachable(max(before, p.revision-1), fmt.Errorf("%s: %w", fetched.delta.Name(), err))
@@ -90,37 +92,41 @@ func (p *player) playChain(ctx context.Context, reader *delta.Reader, chain []ca
 
 // visitor returns the function that applies the records of one delta.
 func (p *player) visitor() func(delta.Record) error {
-	var repeated bool
+	var skipped bool
 	var sub int64
 	return func(record delta.Record) error {
 		switch record.Kind {
 		case delta.Revision:
-			if repeated, sub = record.Revision <= p.revision, 0; !repeated {
-				return p.begin(record)
+			if record.Revision > p.revision && !p.arrived {
+				p.arrived = !p.admits(record)
+			}
+			if skipped, sub = p.arrived || record.Revision <= p.revision, 0; !skipped {
+				p.revision = record.Revision
 			}
 		case delta.Put, delta.Delete:
-			if sub++; !repeated {
+			if sub++; !skipped {
 				return p.db.apply(p.revision, sub-1, record)
 			}
 		case delta.Grant:
-			// A delta gives a TTL only once, which may be in the part that is repeated.
+			// A delta gives a TTL only once, which may be in the part that is repeated or beyond the point.
 			return p.db.learn(record.Leases)
 		case delta.Census:
-			p.db.census = new(record)
+			if !p.arrived {
+				p.db.census = new(record)
+			}
 			return p.db.learn(record.Leases)
 		}
 		return nil
 	}
 }
 
-// begin moves on to the next revision, unless that is beyond the point.
-func (p *player) begin(next delta.Record) error {
+// admits reports whether the next revision belongs to the point.
+func (p *player) admits(next delta.Record) bool {
 	switch point, written := p.job.Point, next.Written; {
 	case next.Revision > point.Revision:
-		return errArrived
+		return false
 	case point.Time == 0 || written.By <= point.Time:
-		p.revision = next.Revision
-		return nil
+		return true
 	case written.After < point.Time-watchedWithin:
 		after := "an unknown time"
 		if written.After != 0 {
@@ -129,7 +135,7 @@ func (p *player) begin(next delta.Record) error {
 		p.warn("revision %d is left out, but may have been written before %s: no agent was watching between %s and %s; to include it, restore a revision instead of a time",
 			next.Revision, point, after, written.By)
 	}
-	return errArrived
+	return false
 }
 
 // explainGap says why no delta gives the next revision.

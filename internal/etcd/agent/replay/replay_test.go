@@ -183,6 +183,15 @@ func TestACanceledJobEnds(t *testing.T) {
 	}
 }
 
+func TestATTLIsLearntFromTheRestOfTheDelta(t *testing.T) {
+	f := newFolder(t)
+	f.addBase(2, []delta.Record{begin(2), put(2, "a", 0)})
+	f.addDelta(begin(3), leases(delta.Grant, 5, 0), put(3, "b", 5), begin(4), remove("a"), leases(delta.Census, 5, 3600, 6, 10))
+	got := run(t, f.job(3))
+	got.want("leases", got.leases, "5:3600")
+	got.wantWarnings()
+}
+
 func TestLeases(t *testing.T) {
 	f := newFolder(t)
 	f.addBase(2, []delta.Record{begin(2), put(2, "a", 1), leases(delta.Grant, 1, 10, 2, 20)})

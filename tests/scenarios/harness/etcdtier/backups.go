@@ -77,7 +77,7 @@ func (tier *Tier) AwaitSnapshot() (name string) {
 	tier.Eventually("a snapshot", func(context.Context) error {
 		names := tier.Snapshots()
 		for _, name = range slices.Backward(names) {
-			if snapshot, _ := catalog.ParseSnapshot(name); snapshot.Revision >= want && snapshot.Reason != catalog.BeforeRestore {
+			if snapshot, _ := catalog.ParseSnapshot(name); snapshot.Revision >= want && snapshot.Reason != "before-restore" {
 				return nil
 			}
 		}
