@@ -21,8 +21,6 @@ type leases struct {
 	granted map[int64]bool
 	// unanswered says that a lookup for the open delta has failed. More would only delay its writes.
 	unanswered bool
-	// lastCensus is nil until one has been taken.
-	lastCensus []delta.Lease
 }
 
 func newLeases(member Member) *leases {
@@ -49,8 +47,8 @@ func (l *leases) lookUp(ctx context.Context, id int64) delta.Lease {
 }
 
 // endDelta returns the census that ends the open delta, or false if it has none. A census is of the present, so only
-// a delta that reaches the present gets one, and only if the leases have changed.
-func (l *leases) endDelta(ctx context.Context, present bool) (record delta.Record, ok bool) {
+// a delta that reaches the present gets one.
+func (l *leases) endDelta(ctx context.Context, present bool) (delta.Record, bool) {
 	var census []delta.Lease
 	if l.unanswered = false; present {
 		census = l.census(ctx)
@@ -59,11 +57,7 @@ func (l *leases) endDelta(ctx context.Context, present bool) (record delta.Recor
 	for _, lease := range census {
 		l.ttls[lease.ID] = lease.TTL
 	}
-	if census == nil || l.lastCensus != nil && slices.Equal(census, l.lastCensus) {
-		return record, false
-	}
-	l.lastCensus = census
-	return delta.Record{Kind: delta.Census, Leases: census}, true
+	return delta.Record{Kind: delta.Census, Leases: census}, census != nil
 }
 
 // census returns nil if the leases cannot be listed.

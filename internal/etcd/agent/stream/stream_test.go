@@ -218,7 +218,7 @@ func TestLeasesAreRecordedWithTheirTTLs(t *testing.T) {
 			t.Errorf("the first delta has %q, want %q", got, want)
 		}
 		w.write(1, 7)
-		if got, want := leaseRecords(), []string{"G[{7 70}]"}; !slices.Equal(got, want) {
+		if got, want := leaseRecords(), []string{"G[{7 70}]", "C[{7 70} {9 90}]"}; !slices.Equal(got, want) {
 			t.Errorf("the second delta has %q, want %q", got, want)
 		}
 	})
