@@ -252,7 +252,7 @@ types:
         description: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
       restoreWindow:
         type: string
-        description: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+        description: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
         default: 24h
       undeleteDays:
         type: integer

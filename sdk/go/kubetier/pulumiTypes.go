@@ -1494,7 +1494,7 @@ type EtcdBackups struct {
 	ProceedOnFailure *bool `pulumi:"proceedOnFailure"`
 	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
 	RestoreKmsKeyArn *string `pulumi:"restoreKmsKeyArn"`
-	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
 	RestoreWindow *string `pulumi:"restoreWindow"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays *int `pulumi:"undeleteDays"`
@@ -1582,7 +1582,7 @@ type EtcdBackupsArgs struct {
 	ProceedOnFailure pulumi.BoolPtrInput `pulumi:"proceedOnFailure"`
 	// ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
 	RestoreKmsKeyArn pulumi.StringPtrInput `pulumi:"restoreKmsKeyArn"`
-	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+	// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
 	RestoreWindow pulumi.StringPtrInput `pulumi:"restoreWindow"`
 	// For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
 	UndeleteDays pulumi.IntPtrInput `pulumi:"undeleteDays"`
@@ -1768,7 +1768,7 @@ func (o EtcdBackupsOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.RestoreKmsKeyArn }).(pulumi.StringPtrOutput)
 }
 
-// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
 func (o EtcdBackupsOutput) RestoreWindow() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v EtcdBackups) *string { return v.RestoreWindow }).(pulumi.StringPtrOutput)
 }
@@ -1942,7 +1942,7 @@ func (o EtcdBackupsPtrOutput) RestoreKmsKeyArn() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+// How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
 func (o EtcdBackupsPtrOutput) RestoreWindow() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *EtcdBackups) *string {
 		if v == nil {

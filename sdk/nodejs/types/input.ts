@@ -273,7 +273,7 @@ export interface EtcdBackupsArgs {
      */
     restoreKmsKeyArn?: pulumi.Input<string | undefined>;
     /**
-     * How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+     * How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
      */
     restoreWindow?: pulumi.Input<string | undefined>;
     /**

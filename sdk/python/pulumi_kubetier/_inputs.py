@@ -899,7 +899,7 @@ class EtcdBackupsArgsDict(TypedDict):
     """
     restore_window: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
-    How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+    How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
     """
     undelete_days: NotRequired[pulumi.Input[Optional[_builtins.int]]]
     """
@@ -942,7 +942,7 @@ class EtcdBackupsArgs:
         :param pulumi.Input[_builtins.str] kms_key_arn: ARN of the KMS key that encrypts the bucket. It must be in the bucket's region. The default is S3's own key.
         :param pulumi.Input[_builtins.bool] proceed_on_failure: Whether `pulumi up` goes on to replace or remove members, or to restore, when the snapshot that it takes first fails. It also lets `pulumi up` succeed when the snapshot that checks new backups fails.
         :param pulumi.Input[_builtins.str] restore_kms_key_arn: ARN of the KMS key of the snapshot that restoreFrom names, if that is not kmsKeyArn. It may be in another region. The machines may only decrypt with it, and it works with backups disabled too.
-        :param pulumi.Input[_builtins.str] restore_window: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+        :param pulumi.Input[_builtins.str] restore_window: How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
         :param pulumi.Input[_builtins.int] undelete_days: For how many days a snapshot that was deleted or overwritten can be recovered. It applies only to the bucket that the tier makes.
         """
         if bucket is not None:
@@ -1166,7 +1166,7 @@ class EtcdBackupsArgs:
     @pulumi.getter(name="restoreWindow")
     def restore_window(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m, and at most 650,000 times deltaInterval. The snapshots that this needs are kept, whatever keepRecent, keepHourly and keepDaily say.
+        How far back any second or revision can be restored, such as 12h or 7d. It must be at least 1m. The limit is 24d at the default deltaInterval, and 3d at 1s.
         """
         return pulumi.get(self, "restore_window")
 
