@@ -305,13 +305,13 @@ func (w *world) checkContent(u upload) {
 				w.t.Errorf("revision %d was written at %s, and is dated %s to %s", current, at, r.Written.After, r.Written.By)
 			}
 		case delta.Put, delta.Delete:
-			got[current] = append(got[current], fmt.Sprint(r.Kind == delta.Delete, r.KV.Key, r.KV.Value, r.KV.Lease))
+			got[current] = append(got[current], fmt.Sprint(r.Kind == delta.Delete, string(r.KV.Key), string(r.KV.Value), r.KV.Lease))
 		}
 	}
 	for revision := u.First; revision <= u.Last; revision++ {
 		var want []string
 		for _, event := range w.log[revision].events {
-			want = append(want, fmt.Sprint(event.Type == mvccpb.DELETE, event.Kv.Key, event.Kv.Value, event.Kv.Lease))
+			want = append(want, fmt.Sprint(event.Type == mvccpb.DELETE, string(event.Kv.Key), string(event.Kv.Value), event.Kv.Lease))
 		}
 		if !slices.Equal(got[revision], want) {
 			w.t.Errorf("revision %d has %d events in its delta, want the %d of the log", revision, len(got[revision]), len(want))
