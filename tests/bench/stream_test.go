@@ -5,6 +5,7 @@ package bench_test
 import (
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,38 +15,53 @@ import (
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
+	"github.com/kubetier/pulumi-kubetier/tests/load"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
 )
 
-// TestMeasureStream compares the write throughput of three members with and without deltas. It fails if deltas cost
-// more than 5%, or if they leave a gap.
+// TestMeasureStream compares the write throughput of three members with and without deltas, through the Kubernetes API
+// and straight to etcd. It fails if deltas leave a gap, or cost the API more than 5%. Straight to etcd, the lab's cores
+// are the limit, so that figure also pays for the emulation of S3 and is only reported.
 func TestMeasureStream(t *testing.T) {
-	const leastRatio, round, warmUp = 0.95, 8 * time.Second, 3 * time.Second
+	const leastRatio, pairs, round = 0.95, 9, 6 * time.Second
+	const throughAPI, straight = "through the API", "straight to etcd"
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a", "b", "c").Delete("controlPlane").Set("etcd.backups.disableDeltas", true))
-		writeRate(tier, warmUp)
-		rates, streaming := map[bool][]float64{}, false
-		// In this order a drift of the host's speed falls on both sides, and only every second round needs an update.
-		for _, on := range []bool{false, true, true, false, false, true, true, false, false, true} {
+		tier := etcdtier.Start(t, l, etcdtier.Config(t, "a", "b", "c").Set("etcd.backups.disableDeltas", true))
+		config := tier.RESTConfig()
+		config.QPS = -1
+		stores := map[string]load.Store{throughAPI: load.Kubernetes(t, config), straight: load.Etcd(tier.Client)}
+		rates, streaming := map[string]map[bool][]float64{throughAPI: {}, straight: {}}, false
+		for _, store := range stores {
+			writeRate(t, store, round)
+		}
+		for turn := range 2 * pairs {
 			tier.Compact(tier.Revision())
-			if on != streaming {
+			// In the order off, on, on, off, a drift of the host's speed falls on both sides, and every second turn needs no update.
+			if on := turn%4 == 1 || turn%4 == 2; on != streaming {
 				setDeltas(tier, on)
 				streaming = on
 			}
 			start := tier.Revision()
-			rates[on] = append(rates[on], writeRate(tier, round))
-			if on {
+			for _, way := range []string{throughAPI, straight} {
+				rates[way][streaming] = append(rates[way][streaming], writeRate(t, stores[way], round))
+			}
+			if streaming {
 				tier.ExpectNoGapSince(start)
 			} else if stored := tier.Catalog().UsableDeltas(tier.History(), start); len(stored) > 0 {
 				t.Fatalf("deltas are disabled, but the tier stored %v", stored)
 			}
 		}
-		on, off := middle(rates[true]), middle(rates[false])
-		t.Logf("RESULT writes a second with deltas against without: %.0f against %.0f: ratio %.3f; the rounds had %.0f and %.0f",
-			on, off, on/off, rates[true], rates[false])
-		if on/off < leastRatio {
-			t.Errorf("the ratio is below %.2f", leastRatio)
+		for way, rate := range rates {
+			var ratios []float64
+			for pair := range pairs {
+				ratios = append(ratios, rate[true][pair]/rate[false][pair])
+			}
+			t.Logf("RESULT writes a second %s: %.0f with deltas, %.0f without; the pairs have the median ratio %.3f, of %.2f",
+				way, middle(rate[true]), middle(rate[false]), middle(ratios), ratios)
+			if way == throughAPI && middle(ratios) < leastRatio {
+				t.Errorf("the ratio %s is below %.2f", way, leastRatio)
+			}
 		}
 	})
 }
@@ -73,11 +89,11 @@ func setDeltas(tier *etcdtier.Tier, on bool) {
 	}
 }
 
-// writeRate returns the writes a second of clients that each wait for one write before the next. The values are random,
+// writeRate returns the writes a second of clients that each wait for one write before the next. The values are 1 KiB of random text,
 // since deltas are compressed.
-func writeRate(tier *etcdtier.Tier, span time.Duration) float64 {
-	const clients, keysEach, valueSize = 16, 64, 1 << 10
-	ctx, cancel := context.WithTimeout(tier.T.Context(), span+time.Minute)
+func writeRate(t *testing.T, store load.Store, span time.Duration) float64 {
+	const clients, keysEach, valueSize = 16, 64, 768
+	ctx, cancel := context.WithTimeout(t.Context(), span+time.Minute)
 	defer cancel()
 	var acknowledged atomic.Int64
 	var writers sync.WaitGroup
@@ -87,8 +103,8 @@ func writeRate(tier *etcdtier.Tier, span time.Duration) float64 {
 			value := make([]byte, valueSize)
 			for n := 0; time.Since(start) < span; n++ {
 				_, _ = rand.Read(value) // It never fails.
-				if _, err := tier.Client.Put(ctx, fmt.Sprintf("rate/%d/%d", client, n%keysEach), string(value)); err != nil {
-					tier.T.Errorf("a write failed: %v", err)
+				if _, err := store.Put(ctx, fmt.Sprintf("rate-%d-%d", client, n%keysEach), base64.StdEncoding.EncodeToString(value)); err != nil {
+					t.Errorf("a write failed: %v", err)
 					return
 				}
 				acknowledged.Add(1)

@@ -20,7 +20,7 @@ import (
 // watchWindow is how much of a watch may be on its way to the agent. Left alone, gRPC would let that grow to 16 MiB.
 const watchWindow = 2 << 20
 
-// Feed implements stream.Member on one lasting connection. It uses etcd's gRPC API without clientv3's wrappers, whose
+// Feed implements stream.Member. It uses etcd's gRPC API without clientv3's wrappers, whose
 // watch queues without limit what its reader has not taken, and joins fragments in memory.
 type Feed struct {
 	member Member
@@ -40,7 +40,6 @@ func (f *Feed) connection() (*grpc.ClientConn, error) {
 		if err != nil {
 			return nil, err
 		}
-		config.DialOptions = append(config.DialOptions, grpc.WithStaticStreamWindowSize(watchWindow), grpc.WithStaticConnWindowSize(2*watchWindow))
 		if f.client, err = clientv3.New(config); err != nil {
 			return nil, err
 		}
@@ -48,7 +47,7 @@ func (f *Feed) connection() (*grpc.ClientConn, error) {
 	return f.client.ActiveConnection(), nil
 }
 
-// Close ends the connection. The next call makes a new one.
+// Close ends the connection that all but a watch share. The next call makes a new one.
 func (f *Feed) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -78,14 +77,22 @@ func (f *Feed) Sample(ctx context.Context) (stream.Sample, error) {
 	}, nil
 }
 
-// Watch does not require a leader, so the last writes before a loss of the quorum still arrive.
+// Watch does not require a leader, so the last writes before a loss of the quorum still arrive. Its connection
+// ends with the context.
 func (f *Feed) Watch(ctx context.Context, from int64) (func() (*etcdserverpb.WatchResponse, error), error) {
-	connection, err := f.connection()
+	config, err := f.member.clientConfig(ctx, f.member.Address)
 	if err != nil {
 		return nil, err
 	}
+	config.DialOptions = append(config.DialOptions,
+		grpc.WithContextDialer(dialGathering), grpc.WithStaticStreamWindowSize(watchWindow), grpc.WithStaticConnWindowSize(watchWindow))
+	client, err := clientv3.New(config)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = client.Close() })
 	// etcd keeps a fragment to the size of the largest request that it accepts, which the user can raise.
-	watch, err := etcdserverpb.NewWatchClient(connection).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	watch, err := etcdserverpb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,8 @@ type recorder struct {
 	// head is the member's revision when it sent the last response, and midway says that this was a fragment.
 	head   int64
 	midway bool
+	// skipping says that the watch begins at the present, and leaves a gap.
+	skipping bool
 }
 
 func (s *session) record(ctx context.Context) {
@@ -55,38 +57,40 @@ func (r *recorder) watch(ctx context.Context) (err error) {
 	if err := r.spool.checkRoom(); err != nil {
 		return err
 	}
-	if err := r.findPlace(ctx); err != nil {
+	from, err := r.findPlace(ctx)
+	if err != nil {
 		return err
 	}
 	watching, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// The revision that a compaction names may have lost events, and etcd would still send the rest. Starting one early
-	// turns that into an error.
-	receive, err := r.config.Member.Watch(watching, r.recorded)
+	receive, err := r.config.Member.Watch(watching, from)
 	if err != nil {
 		return fmt.Errorf("cannot watch etcd: %w", err)
 	}
-	r.writer, r.leases, r.midway = delta.NewWriter(), newLeases(r.config.Member), false
+	r.writer, r.leases, r.midway, r.skipping = delta.NewWriter(), newLeases(r.config.Member), false, from == 0
 	defer func() { err = errors.Join(err, r.finish(ctx)) }()
 	r.report(&r.recordErr, nil)
 	return r.follow(ctx, pump(watching, receive))
 }
 
-// findPlace goes on from what the bucket has. If that cannot be listed now, a little is recorded twice.
-func (r *recorder) findPlace(ctx context.Context) error {
+// findPlace returns the revision to watch from, which follows what the bucket has. If that cannot be listed now, a little
+// is recorded twice.
+func (r *recorder) findPlace(ctx context.Context) (from int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	sample, err := r.config.Member.Sample(ctx)
 	if err != nil {
-		return fmt.Errorf("cannot watch etcd: %w", err)
+		return 0, fmt.Errorf("cannot watch etcd: %w", err)
 	} else if sample.History != r.history {
-		return errors.New("the member now belongs to another cluster")
+		return 0, errors.New("the member now belongs to another cluster")
 	}
-	r.skipStored(ctx)
-	if r.tooFarBehind(sample.Revision) {
-		r.skipTo(sample.Revision, "to read them would slow etcd")
+	// etcd sends at most 10,000 past revisions a second, so on a busier cluster only a watch from the present keeps up.
+	if r.skipStored(ctx); r.tooFarBehind(sample.Revision) {
+		return 0, nil
 	}
-	return nil
+	// The revision that a compaction names may have lost events, and etcd would still send the rest. Starting one early
+	// turns that into an error.
+	return r.recorded, nil
 }
 
 // skipStored passes over the revisions that the bucket is known to have.
@@ -165,6 +169,9 @@ func (r *recorder) take(ctx context.Context, response received) (more bool, err 
 		return false, err
 	case response.Canceled:
 		return false, fmt.Errorf("etcd has canceled the watch: %s", response.CancelReason)
+	case response.Created && r.skipping:
+		r.skipTo(response.Header.Revision, "to read them would slow etcd")
+		return true, nil
 	case len(response.Events) == 0:
 		return true, nil
 	}

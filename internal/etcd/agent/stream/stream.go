@@ -19,7 +19,8 @@ import (
 // Member is the etcd on this machine. *live.Feed is the real one.
 type Member interface {
 	Sample(ctx context.Context) (Sample, error)
-	// Watch follows all keys from a revision. It reads from etcd only when receive is called, and a response may be a fragment.
+	// Watch follows all keys from a revision, or from the present if that is 0. It reads from etcd only when receive is
+	// called, and a response may be a fragment.
 	Watch(ctx context.Context, from int64) (receive func() (*etcdserverpb.WatchResponse, error), err error)
 	Leases(ctx context.Context) ([]int64, error)
 	// GrantedTTL returns 0 for a lease that has ended.

@@ -184,6 +184,9 @@ func (m *member) Watch(ctx context.Context, from int64) (func() (*etcdserverpb.W
 		response := &etcdserverpb.WatchResponse{Header: &etcdserverpb.ResponseHeader{ClusterId: uint64(history), Revision: m.head()}}
 		if m.down {
 			return nil, nil, errDown
+		} else if from == 0 {
+			response.Created, from, synced = true, m.head()+1, true
+			return response, nil, nil
 		} else if !synced && from < m.compacted {
 			response.CompactRevision, response.Canceled = m.compacted, true
 			return response, nil, nil
