@@ -50,6 +50,9 @@ var operations = []operation{
 	{"restore from a snapshot", "verifying", "reconciled", func(tier *etcdtier.Tier, round int) {
 		tier.Restore(tier.Config.Set("etcd.restoreFrom", fmt.Sprint("latest #", round)))
 	}},
+	{"restore to a revision", "verifying", "reconciled", func(tier *etcdtier.Tier, _ int) {
+		tier.Restore(tier.Config.Set("etcd.restoreFrom", fmt.Sprint("revision ", tier.AwaitStream().Last)))
+	}},
 }
 
 // cost is what an operation took on a database of some size. Sizes are in MB.
@@ -58,7 +61,7 @@ type cost struct {
 	peaks
 }
 
-// TestMeasureDatabaseSizes reports the time and the peak memory of a snapshot, a roll and two restores, on three members.
+// TestMeasureDatabaseSizes reports the time and the peak memory of a snapshot, a roll and three restores, on three members.
 // It fails if an agent passes its limit, or if a figure grows faster than the data. BENCH_SIZES_MB replaces the sizes.
 func TestMeasureDatabaseSizes(t *testing.T) {
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {

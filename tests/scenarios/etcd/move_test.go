@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
@@ -20,7 +21,7 @@ import (
 func TestEtcdMoves(t *testing.T) {
 	turns.Wait(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
-		linked := etcdtier.Config(t, "a").Set("etcd.backups.disabled", true)
+		linked := etcdtier.Config(t, "a")
 		if harness.Thorough {
 			linked = etcdtier.Config(t, "a", "b", "c").SetYAML("controlPlane.nodes", "{a: {zone: eu-west-1a}, b: {zone: eu-west-1b}, c: {zone: eu-west-1c}}")
 		}
@@ -55,7 +56,16 @@ func TestEtcdMoves(t *testing.T) {
 			return
 		}
 		harness.Step(t, s, "back to the control plane", func(t *testing.T, s *harness.Stack) {
-			move(t, s, out, "added the learner", "Remove the EtcdTier", func() { expect.Refusal(t, s, stacked, "has not finished moving") })
+			tier := &etcdtier.Tier{Stack: s, T: t, Client: s.Etcd()}
+			tier.ClusterID = s.Members(tier.Client).Header.ClusterId
+			before, midway := tier.AwaitStream().Last, int64(0)
+			move(t, s, out, "added the learner", "Remove the EtcdTier", func() {
+				expect.Refusal(t, s, stacked, "has not finished moving")
+				midway = tier.Revision()
+			})
+			if ranges := tier.Catalog().Ranges(); !slices.ContainsFunc(ranges.Usable(), func(r catalog.Range) bool { return r.First <= before && midway < r.Last }) {
+				t.Errorf("the deltas do not lead from revision %d past %d, which fell into the move: %v", before, midway, ranges)
+			}
 			expect.StackedMembers(t, s)
 			expect.PromptJoins(t, s)
 			s.Apply(stacked)
