@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
 	"github.com/kubetier/pulumi-kubetier/tests/lab/labtest"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness"
 	"github.com/kubetier/pulumi-kubetier/tests/scenarios/harness/etcdtier"
@@ -33,14 +34,19 @@ func TestEtcdRestores(t *testing.T) {
 				_, err := l.Exec(m.ID, "grep", "-q", "86400", "/etc/kubetier/pki/settings.json")
 				return err
 			})
+			// A snapshot that was found due under the old interval may not have begun yet, and would hold the next write.
+			tier.Shell(m, "systemctl restart kubetier-agent")
 		}
-		awaitQuietBackups(tier)
+		early := tier.Revision()
 		tier.Create("configmap", "too-late")
 		seen := tier.Revision()
 		tier.AwaitDelta(seen)
 
 		for _, m := range tier.Machines(harness.Etcd) {
 			l.Terminate(m.ID)
+		}
+		if newest, _ := catalog.ParseSnapshot(slices.Max(tier.Snapshots())); newest.Revision > early {
+			t.Fatalf("%s was taken after revision %d, although the interval is a day", newest, early)
 		}
 		tier.ExpectRefusal(tier.Config, []string{"quorum is lost", "restoreFrom to last-write"}, optup.Refresh())
 		if result := tier.Restore(tier.Config.Set("etcd.restoreFrom", "latest")); !result.Said("that the folder holds in deltas") {
@@ -142,14 +148,4 @@ func writeUntil(tier *etcdtier.Tier, endpoint string, fault func()) int64 {
 	stop()
 	writer.Wait()
 	return acknowledged.Load()
-}
-
-// awaitQuietBackups waits until no machine is in the middle of a snapshot.
-func awaitQuietBackups(tier *etcdtier.Tier) {
-	for _, m := range tier.Machines(harness.Etcd) {
-		tier.Eventually("the last snapshot to end", func(context.Context) error {
-			_, err := tier.Lab.Exec(m.ID, "sh", "-c", "! ls /var/lib/kubetier/snapshot.db*")
-			return err
-		})
-	}
 }
