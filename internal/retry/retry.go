@@ -58,10 +58,18 @@ func (p Policy) Until(ctx context.Context, try func() error) error {
 			p.Status(text)
 			shown = text
 		}
-		select {
-		case <-ctx.Done():
+		if !Sleep(ctx, p.Spread/2+rand.N(p.Spread/2+1)) {
 			return fmt.Errorf("%w while waiting for %v", ctx.Err(), err)
-		case <-time.After(p.Spread/2 + rand.N(p.Spread/2+1)):
 		}
+	}
+}
+
+// Sleep reports whether the time has passed before the context ended.
+func Sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
 	}
 }

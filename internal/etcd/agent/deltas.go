@@ -5,6 +5,7 @@ package agent
 import (
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/datadir"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/stream"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
@@ -17,7 +18,9 @@ func (a *agent) newStream() *stream.Stream {
 	return stream.New(stream.Config{
 		Member: a.feed, Spool: a.disk.path(spoolFolder),
 		// What waits for S3 must leave room for etcd's log to grow, and for the snapshot that follows a gap.
-		Room: func() error { return rebuild.NeedRoom(a.disk.path(stateFolder), 2*a.disk.data().DatabaseSize()) },
+		Room: func() error {
+			return rebuild.NeedRoom(a.disk.path(stateFolder), 2*datadir.SizeOf(a.disk.data().Database()))
+		},
 		Settings: func() stream.Settings {
 			settings := a.settings().Backups
 			if settings == nil || settings.DeltaMillis == 0 {

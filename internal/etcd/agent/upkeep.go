@@ -6,6 +6,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 // startUpkeep starts what the agent does without an order.
@@ -42,25 +44,15 @@ func (a *agent) tryInstall(ctx context.Context) (err error) {
 func until(ctx context.Context, what string, done func() bool, work func(context.Context) error) {
 	for pause := 100 * time.Millisecond; !done(); pause = min(pause*6/5, 5*time.Second) {
 		logFailure(what, work(ctx))
-		if done() || !sleep(ctx, pause) {
+		if done() || !retry.Sleep(ctx, pause) {
 			return
 		}
 	}
 }
 
 func every(ctx context.Context, what string, pause time.Duration, work func(context.Context) error) {
-	for sleep(ctx, pause) {
+	for retry.Sleep(ctx, pause) {
 		logFailure(what, work(ctx))
-	}
-}
-
-// sleep reports whether the time has passed before the context ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }
 

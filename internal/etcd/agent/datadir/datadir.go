@@ -29,11 +29,11 @@ func (d Dir) WAL() string { return filepath.Join(d.Member(), "wal") }
 // Database is the member's database file.
 func (d Dir) Database() string { return filepath.Join(d.Member(), "snap", "db") }
 
-// DatabaseSize returns the size of Database in bytes, or 0 if that cannot be found out.
-func (d Dir) DatabaseSize() int64 {
-	info, err := os.Stat(d.Database())
+// SizeOf returns the size of a database or a snapshot in bytes, or 0 if that cannot be found out.
+func SizeOf(path string) int64 {
+	info, err := os.Stat(path)
 	if err != nil {
-		return 0
+		return 0 // Whatever opens the file reports the error.
 	}
 	return info.Size()
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,12 +44,7 @@ func (a *audit) GetDelta(ctx context.Context, d catalog.Delta, path string) erro
 	if err := a.Folder.GetDelta(ctx, d, path); err != nil {
 		return err
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	err = delta.Verify(io.NewSectionReader(file, 0, sizeOf(path)), d)
+	err := delta.VerifyFile(path, d)
 	if err != nil && !errors.Is(err, delta.ErrCorrupt) {
 		return fmt.Errorf("%s: %w", d.Name(), err)
 	}

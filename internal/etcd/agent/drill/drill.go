@@ -23,6 +23,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/replay"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 // Folder is the part of backup.Store that one drill uses.
@@ -105,7 +106,7 @@ func (d Drill) Run(ctx context.Context) Outcome {
 // inScratch does the part of a drill that needs files, for as long as there is room for them.
 func (d Drill) inScratch(ctx context.Context, folder *audit) (revision int64, err error) {
 	// The rebuilt snapshot and the data that is made from it exist side by side.
-	if err := d.needRoom(2 * sizeOf(d.Data.Database())); err != nil {
+	if err := d.needRoom(2 * datadir.SizeOf(d.Data.Database())); err != nil {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(d.Scratch) }()
@@ -160,7 +161,7 @@ func (d Drill) await(ctx context.Context, point catalog.Point) error {
 			}
 			err = fmt.Errorf("%s is not covered by the backups after %s: %s", point, d.Patience, missing(content, point))
 		}
-		if time.Now().After(end) || rest(ctx, min(pause, time.Until(end))) != nil {
+		if time.Now().After(end) || !retry.Sleep(ctx, min(pause, time.Until(end))) {
 			return err
 		}
 	}
@@ -185,7 +186,7 @@ func (d Drill) compare(ctx context.Context, folder *audit, point catalog.Point, 
 	if err != nil {
 		return fmt.Errorf("%s cannot be rebuilt: %w", point, err)
 	}
-	if err := cmp.Or(d.needRoom(sizeOf(snapshot)), needMemory(sizeOf(snapshot))); err != nil {
+	if err := cmp.Or(d.needRoom(datadir.SizeOf(snapshot)), needMemory(datadir.SizeOf(snapshot))); err != nil {
 		return err
 	}
 	workshop := d.Workshop

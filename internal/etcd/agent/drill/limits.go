@@ -11,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/datadir"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agent/rebuild"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 const (
@@ -32,7 +34,7 @@ func (d Drill) needRoom(bytes int64) error {
 	if quota <= 0 {
 		quota = defaultQuota
 	}
-	size := sizeOf(d.Data.Database())
+	size := datadir.SizeOf(d.Data.Database())
 	// The database may grow to its quota, and a snapshot is as large as the database.
 	reserve := max(0, quota-size) + size
 	if err := rebuild.NeedRoom(filepath.Dir(d.Scratch), bytes+reserve); err != nil {
@@ -43,7 +45,7 @@ func (d Drill) needRoom(bytes int64) error {
 
 // watchRoom ends a drill as soon as anything on the disk eats into the reserve.
 func (d Drill) watchRoom(ctx context.Context, stop context.CancelCauseFunc) {
-	for rest(ctx, roomInterval) == nil {
+	for retry.Sleep(ctx, roomInterval) {
 		if err := d.needRoom(0); err != nil {
 			stop(err)
 		}
@@ -73,24 +75,8 @@ func needMemory(database int64) error {
 func newPace() func(context.Context) error {
 	began := time.Now()
 	return func(ctx context.Context) error {
-		err := rest(ctx, min(time.Since(began), longestRest))
+		retry.Sleep(ctx, min(time.Since(began), longestRest))
 		began = time.Now()
-		return err
+		return ctx.Err()
 	}
-}
-
-func rest(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-	return ctx.Err()
-}
-
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0 // Whatever opens the file reports the error.
-	}
-	return info.Size()
 }

@@ -24,7 +24,7 @@ func (w Workshop) Hash(ctx context.Context, snapshot string, revision int64) (ha
 		if err := os.Remove(snapshot); err != nil {
 			return err
 		}
-		return w.trial(ctx, data, sizeOf(data.Database()), func(ctx context.Context, config clientv3.Config) error {
+		return w.trial(ctx, data, datadir.SizeOf(data.Database()), func(ctx context.Context, config clientv3.Config) error {
 			return withClient(config, func(client *clientv3.Client) (err error) {
 				// The revision is named, because a lease may expire meanwhile and add another.
 				hash, err = etcdserverpb.NewMaintenanceClient(client.ActiveConnection()).HashKV(ctx, &etcdserverpb.HashKVRequest{Revision: revision})

@@ -31,7 +31,7 @@ type Pause func(work func() error) error
 func (w Workshop) Salvage(ctx context.Context, member datadir.Dir, pause Pause, target string) (log datadir.Log, err error) {
 	copied, data := datadir.Dir(filepath.Join(w.Scratch, "copy")), datadir.Dir(filepath.Join(w.Scratch, "data"))
 	// Two copies of the database exist at a time.
-	if err := NeedRoom(filepath.Dir(w.Scratch), 2*sizeOf(member.Database())); err != nil {
+	if err := NeedRoom(filepath.Dir(w.Scratch), 2*datadir.SizeOf(member.Database())); err != nil {
 		return log, err
 	}
 	err = w.inScratch(func() error {
@@ -72,13 +72,13 @@ func (w Workshop) transplant(ctx context.Context, old datadir.Dir, log datadir.L
 		return 0, err
 	}
 	// Each request goes into the new log, the new database and the snapshot.
-	if err := NeedRoom(w.Scratch, sizeOf(old.Database())+3*requests); err != nil {
+	if err := NeedRoom(w.Scratch, datadir.SizeOf(old.Database())+3*requests); err != nil {
 		return 0, err
 	}
 	if err := w.found(ctx, old.Database(), data, "salvage", "--skip-hash-check"); err != nil {
 		return 0, err
 	}
-	return sizeOf(old.Database()) + requests, commit(data, unapplied)
+	return datadir.SizeOf(old.Database()) + requests, commit(data, unapplied)
 }
 
 // changesData is false for an entry about the old cluster's members or versions, and for a new leader's empty entry.

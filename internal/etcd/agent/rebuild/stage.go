@@ -25,7 +25,7 @@ func (w Workshop) Stage(ctx context.Context, snapshot string, order agentapi.Sta
 	if err != nil {
 		return agentapi.Staged{}, err
 	}
-	if err := NeedRoom(filepath.Dir(w.Scratch), sizeOf(snapshot)); err != nil {
+	if err := NeedRoom(filepath.Dir(w.Scratch), datadir.SizeOf(snapshot)); err != nil {
 		return agentapi.Staged{}, err
 	}
 	data := datadir.Dir(filepath.Join(w.Scratch, "data"))
@@ -35,7 +35,7 @@ func (w Workshop) Stage(ctx context.Context, snapshot string, order agentapi.Sta
 		if err := w.found(ctx, snapshot, data, order.Token, fmt.Sprint("--bump-revision=", bump), "--mark-compacted"); err != nil {
 			return err
 		}
-		err := w.trial(ctx, data, sizeOf(snapshot), func(ctx context.Context, config clientv3.Config) error {
+		err := w.trial(ctx, data, datadir.SizeOf(snapshot), func(ctx context.Context, config clientv3.Config) error {
 			return withClient(config, func(client *clientv3.Client) error { return release(ctx, client) })
 		})
 		if err != nil {
@@ -46,7 +46,7 @@ func (w Workshop) Stage(ctx context.Context, snapshot string, order agentapi.Sta
 	if err != nil {
 		return agentapi.Staged{}, err
 	}
-	return agentapi.Staged{Revision: source.Revision, Size: sizeOf(target.Database())}, nil
+	return agentapi.Staged{Revision: source.Revision, Size: datadir.SizeOf(target.Database())}, nil
 }
 
 // firstRevision follows the clock, so that it is also above every revision that an earlier restore has led to.

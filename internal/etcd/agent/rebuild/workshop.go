@@ -107,11 +107,3 @@ func NeedRoom(folder string, size int64) error {
 	}
 	return nil
 }
-
-func sizeOf(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0 // Whatever opens the file reports the error.
-	}
-	return info.Size()
-}

@@ -5,7 +5,6 @@ package replay
 import (
 	"context"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"path/filepath"
@@ -55,18 +54,5 @@ func (j Job) fetchDelta(ctx context.Context, d catalog.Delta, path string) error
 	if err := j.Folder.GetDelta(ctx, d, path); err != nil {
 		return err
 	}
-	return withFile(path, func(content *io.SectionReader) error { return delta.Verify(content, d) })
-}
-
-func withFile(path string, use func(*io.SectionReader) error) error {
-	opened, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = opened.Close() }()
-	info, err := opened.Stat()
-	if err != nil {
-		return err
-	}
-	return use(io.NewSectionReader(opened, 0, info.Size()))
+	return delta.VerifyFile(path, d)
 }

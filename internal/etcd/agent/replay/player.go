@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
@@ -76,7 +75,7 @@ func (p *player) playChain(ctx context.Context, reader *delta.Reader, chain []ca
 			return &fetched, nil
 		}
 		before := p.revision
-		err := withFile(fetched.path, func(content *io.SectionReader) error { return reader.Read(content, fetched.delta, p.visitor()) })
+		err := reader.ReadFile(fetched.path, fetched.delta, p.visitor())
 		if p.arrived && (err == nil || errors.Is(err, delta.ErrCorrupt)) {
 			return nil, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 const (
@@ -26,7 +27,7 @@ func (s *session) patrol(ctx context.Context) {
 			}
 			s.report(&s.surveyErr, err)
 		}
-		if !pause(ctx, read(s, (*state).patrolPause)) {
+		if !retry.Sleep(ctx, read(s, (*state).patrolPause)) {
 			return
 		}
 	}

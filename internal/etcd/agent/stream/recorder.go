@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/delta"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 const (
@@ -38,7 +39,7 @@ type recorder struct {
 
 func (s *session) record(ctx context.Context) {
 	r := &recorder{session: s}
-	for wait := roleCheck; pause(ctx, wait); {
+	for wait := roleCheck; retry.Sleep(ctx, wait); {
 		var err error
 		if read(s, (*state).mustRecord) {
 			err = r.watch(ctx)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 const (
@@ -150,7 +151,7 @@ func (s *session) upload(ctx context.Context) {
 			return
 		}
 		if s.report(&s.uploadErr, err); err != nil {
-			pause(ctx, retryPause)
+			retry.Sleep(ctx, retryPause)
 			continue
 		}
 		s.change(func(state *state) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/catalog"
+	"github.com/kubetier/pulumi-kubetier/internal/retry"
 )
 
 // Member is the etcd on this machine. *live.Feed is the real one.
@@ -91,7 +92,7 @@ func (s *Stream) Run(ctx context.Context) {
 		s.tick(ctx)
 		// A sample just before each whole second tells which writes belong to that second.
 		const early = 50 * time.Millisecond
-		if !pause(ctx, time.Until(time.Now().Add(early).Truncate(time.Second).Add(time.Second-early))) {
+		if !retry.Sleep(ctx, time.Until(time.Now().Add(early).Truncate(time.Second).Add(time.Second-early))) {
 			return
 		}
 	}
@@ -127,15 +128,5 @@ func (s *Stream) tick(ctx context.Context) {
 func (s *Stream) endSession() {
 	if old := s.session.Swap(nil); old != nil {
 		old.stop()
-	}
-}
-
-// pause reports whether the time has passed before the context ended.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
 	}
 }
