@@ -15,7 +15,7 @@ const (
 )
 
 // gatheringConn lets what arrives collect in the kernel for a moment. etcd sends each write to a watcher on its own, and
-// to wake the agent for every one would take more processor time from etcd than all the rest of the backup.
+// to wake the agent for every one would take processor time from etcd.
 type gatheringConn struct {
 	net.Conn
 	buffer, unread []byte
