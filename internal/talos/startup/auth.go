@@ -67,8 +67,8 @@ func (c *checker) checkAuthorizationWebhook(section, webhook setting) {
 	if timeout := webhook.key("timeout").durationOr(0); timeout <= 0 || timeout > 30*time.Second {
 		c.fail(webhook.key("timeout"), "give a timeout with a unit, of at most 30s")
 	}
-	c.checkFieldType(webhook.key("authorizedTTL"), "duration")
-	c.checkFieldType(webhook.key("unauthorizedTTL"), "duration")
+	c.checkFieldType(webhook.key("authorizedTTL"), "duration", false)
+	c.checkFieldType(webhook.key("unauthorizedTTL"), "duration", false)
 	c.requireOneOf(webhook.key("subjectAccessReviewVersion"), "v1", "v1beta1")
 	c.requireOneOf(webhook.key("failurePolicy"), "NoOpinion", "Deny")
 	if version := webhook.key("matchConditionSubjectAccessReviewVersion"); version.text() != "" || len(webhook.key("matchConditions").items()) > 0 {

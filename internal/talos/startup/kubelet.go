@@ -95,7 +95,7 @@ func (c *checker) checkKubeletFields(object setting, prefix string) {
 		case found && kind == "struct" && s.mapping() != nil:
 			c.checkKubeletFields(s, prefix+name+".")
 		case found:
-			c.checkFieldType(s, strings.Replace(kind, "struct", "object", 1))
+			c.checkFieldType(s, strings.Replace(kind, "struct", "object", 1), slices.Contains(credentialFields, prefix+name))
 		case c.target.Talos == "":
 		case compat.TalosMinorIsAfter(c.target.Talos, talos.version):
 			c.warn(s.unquoted(), "Talos %s, the newest release that kubetier can check against, knows no such field. Unless %s added it, %s",
@@ -106,21 +106,29 @@ func (c *checker) checkKubeletFields(object setting, prefix string) {
 	}
 }
 
-func (c *checker) checkFieldType(s setting, kind string) {
+// credentialFields are the fields that may hold a password or a token.
+var credentialFields = []string{"staticPodURL", "staticPodURLHeader"}
+
+// checkFieldType checks a value and everything in it. If private is set, no finding quotes any of it.
+func (c *checker) checkFieldType(s setting, kind string, private bool) {
+	shown := s
+	if private {
+		shown = s.unquoted()
+	}
 	if item, isList := strings.CutPrefix(kind, "list:"); isList {
 		if !fits[[]any](s.value) {
-			c.fail(s, "use a list")
+			c.fail(shown, "use a list")
 		}
 		for _, entry := range s.items() {
-			c.checkFieldType(entry, item)
+			c.checkFieldType(entry, item, private)
 		}
 	} else if item, isMap := strings.CutPrefix(kind, "map:"); isMap {
-		c.checkFieldType(s, "object")
+		c.checkFieldType(s, "object", private)
 		for _, entry := range s.entries() {
-			c.checkFieldType(entry, item)
+			c.checkFieldType(entry, item, private)
 		}
 	} else if typ, ok := fieldTypes[kind]; ok && !typ.fits(s.value) {
-		c.fail(s, "use %s", typ.example)
+		c.fail(shown, "use %s", typ.example)
 	}
 }
 

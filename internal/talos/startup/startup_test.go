@@ -72,3 +72,20 @@ func TestTheVerdictDependsOnTheVersions(t *testing.T) {
 		})
 	}
 }
+
+func TestAKubeletFieldOfTheWrongTypeIsQuotedUnlessItMayHoldACredential(t *testing.T) {
+	for field, want := range map[string]string{
+		`staticPodURLHeader: {Authorization: Bearer hunter2}`:      "staticPodURLHeader.Authorization: use a list",
+		`staticPodURLHeader: {Authorization: [{Bearer: hunter2}]}`: "staticPodURLHeader.Authorization[0]: use a string",
+		`staticPodURLHeader: ["Authorization: Bearer hunter2"]`:    "staticPodURLHeader: use an object",
+		`staticPodURL: ["https://me:hunter2@pods.example"]`:        "staticPodURL: use a string",
+		`clusterDNS: 10.96.0.10`:                                   `clusterDNS is "10.96.0.10": use a list`,
+		`maxPods: many`:                                            `maxPods is "many": use a whole number`,
+	} {
+		findings := startup.CheckText("machine: {kubelet: {extraConfig: {"+field+"}}}", startup.Target{Talos: "1.12.6", Kubernetes: "1.34.3"})
+		expect(t, findings, want, "")
+		if slices.ContainsFunc(findings, func(f startup.Finding) bool { return strings.Contains(f.String(), "hunter2") }) {
+			t.Errorf("%q quotes the credential", findings)
+		}
+	}
+}
