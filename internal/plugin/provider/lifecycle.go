@@ -3,7 +3,6 @@ package provider
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -145,7 +144,7 @@ func (r Resource[In, Out]) apply(ctx context.Context, s *Server, rpc *pulumirpc.
 	if out == nil && failure != nil {
 		return nil, failure
 	}
-	properties, err := r.outputs(out, req.inputs)
+	properties, err := r.outputs(out, req)
 	if err != nil {
 		return nil, err
 	}
@@ -178,10 +177,10 @@ func (r Resource[In, Out]) preview(ctx context.Context, req request[In, Out]) (*
 			outputs[key] = foreseen[key]
 		}
 	}
-	return marshal(r.finish(outputs, req.inputs))
+	return marshal(r.finish(outputs, req))
 }
 
-func (r Resource[In, Out]) outputs(out *Out, inputs resource.PropertyMap) (*structpb.Struct, error) {
+func (r Resource[In, Out]) outputs(out *Out, req request[In, Out]) (*structpb.Struct, error) {
 	if out == nil {
 		out = new(Out)
 	}
@@ -189,14 +188,20 @@ func (r Resource[In, Out]) outputs(out *Out, inputs resource.PropertyMap) (*stru
 	if err != nil {
 		return nil, err
 	}
-	return marshal(r.finish(outputs, inputs))
+	return marshal(r.finish(outputs, req))
 }
 
-func (Resource[In, Out]) finish(outputs, inputs resource.PropertyMap) resource.PropertyMap {
+func (r Resource[In, Out]) finish(outputs resource.PropertyMap, req request[In, Out]) resource.PropertyMap {
 	for _, key := range tagged[Out]("echo") {
-		outputs[key] = inputs[key]
+		outputs[key] = req.inputs[key]
 	}
-	for _, key := range tagged[Out]("secret") {
+	secrets := slices.Clone(tagged[Out]("secret"))
+	for output, input := range r.SecretWith {
+		if key := resource.PropertyKey(output); req.inputs[resource.PropertyKey(input)].ContainsSecrets() || req.oldOutputs[key].ContainsSecrets() {
+			secrets = append(secrets, key)
+		}
+	}
+	for _, key := range secrets {
 		// The engine refuses a secret that holds nothing.
 		if v := outputs[key]; !v.IsNull() && !v.IsSecret() {
 			outputs[key] = resource.MakeSecret(v)
@@ -220,8 +225,8 @@ func (r Resource[In, Out]) read(ctx context.Context, s *Server, rpc *pulumirpc.R
 		return nil, err
 	}
 	// An output tagged "echo" keeps its stored value, which can be newer than the stored input after a failed update.
-	echoes := maps.Clone(req.oldOutputs)
-	response.Properties, err = r.outputs(out, echoes)
+	req.inputs = req.oldOutputs
+	response.Properties, err = r.outputs(out, req)
 	return response, err
 }
 

@@ -141,3 +141,23 @@ func TestAMessageCanGoToTheParent(t *testing.T) {
 		t.Errorf("it went to %s, want %s", got, want)
 	}
 }
+
+func TestAnOutputThatRecordsASecretInputStaysSecret(t *testing.T) {
+	thing := server().Resources[0].(Resource[in, out])
+	thing.SecretWith = map[string]string{"id2": "notes"}
+	secret := resource.MakeSecret(resource.NewProperty("a")).V
+	for _, test := range []struct {
+		input, stored any
+		want          bool
+	}{{"a", "a", false}, {secret, "a", true}, {"b", secret, true}} {
+		response, err := (&Server{Resources: []Handler{thing}}).Update(t.Context(), &pulumirpc.UpdateRequest{
+			Urn: urn, Olds: properties(t, map[string]any{"id2": test.stored}), News: properties(t, map[string]any{"notes": test.input}),
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if all, err := decode(response.Properties, &out{}); err != nil || all["id2"].IsSecret() != test.want {
+			t.Errorf("%+v gives %v, %v", test, all, err)
+		}
+	}
+}

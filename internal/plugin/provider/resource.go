@@ -28,6 +28,9 @@ import (
 // Only Apply is required.
 type Resource[In, Out any] struct {
 	Token string
+	// SecretWith maps the name of an output to that of an input whose values it records. The output becomes a secret when
+	// the input is one, and stays a secret after the input has changed.
+	SecretWith map[string]string
 	// Check runs in preview and before every change, with Old set if the resource exists.
 	// Its error stops the deployment.
 	Check func(context.Context, *Call[In, Out]) error

@@ -71,7 +71,8 @@ type membershipCall = provider.Call[MembershipInputs, MembershipOutputs]
 // Deleting it changes nothing.
 func newMembership(addresses *addressBook) provider.Resource[MembershipInputs, MembershipOutputs] {
 	return provider.Resource[MembershipInputs, MembershipOutputs]{
-		Token: MembershipToken,
+		Token:      MembershipToken,
+		SecretWith: map[string]string{"restored": "restoreFrom"},
 		Check: func(ctx context.Context, call *membershipCall) error {
 			for _, machine := range call.In.nodesAndSpares() {
 				addresses.add(call.In.TierID, machine.Address)
@@ -171,6 +172,9 @@ func applyMembership(ctx context.Context, call *membershipCall) (*MembershipOutp
 	defer stop()
 	go tier.KeepLock(keeping)
 	state, err := tier.Apply(ctx, storedState(call))
+	if err != nil {
+		err = errors.New(restoreMask(call).Replace(err.Error()))
+	}
 	return (*MembershipOutputs)(state), err
 }
 
@@ -194,7 +198,7 @@ func tierOf(call *membershipCall) (reconcile.Tier, error) {
 	if call.OldIn != nil && !call.Known(&call.In.Credentials) {
 		in.Credentials = call.OldIn.Credentials
 	}
-	tier, err := in.tier(call)
+	tier, err := in.tier(maskedReporter{call, restoreMask(call)})
 	if call.OldIn != nil {
 		for _, machine := range call.OldIn.nodesAndSpares() {
 			tier.Spec.RecordedIDs = append(tier.Spec.RecordedIDs, machine.InstanceID)
