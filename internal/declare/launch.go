@@ -118,9 +118,6 @@ func lacks(kind *ec2.GetInstanceTypeResult, image Image) string {
 // CheckNodes refuses each machine that AWS would not launch, and warns if they do not fit the account's quotas. With
 // newBeforeOld, a roll launches all the new machines before it terminates any.
 func (c *Catalog) CheckNodes(r *inputs.Reader, launches []Launch, newBeforeOld bool) {
-	if len(launches) == 0 {
-		return
-	}
 	needs := make([]Need, len(launches))
 	for i, l := range launches {
 		if needs[i] = (Need{Launch: l, Running: 1}); newBeforeOld {

@@ -133,11 +133,11 @@ func (s *Spec) checkExtraArgs() {
 		return
 	}
 	s.ExtraArgs = inputs.Entries(s.ExtraArgs, func(name, value string) error { return etcdboot.CheckFlag(s.Version.V, name, value) })
-	// A flag that is wrong by itself has been reported.
+	// If a flag is wrong by itself, extraArgs is no longer known, and Entries checks no more of it.
 	problems := etcdboot.CheckStart(s.Version.V, s.ExtraArgs.V)
-	s.ExtraArgs = inputs.Entries(s.ExtraArgs, func(name, value string) error {
+	s.ExtraArgs = inputs.Entries(s.ExtraArgs, func(name, _ string) error {
 		i := slices.IndexFunc(problems, func(p etcdboot.Problem) bool { return p.Flag == name })
-		if i < 0 || etcdboot.CheckFlag(s.Version.V, name, value) != nil {
+		if i < 0 {
 			return nil
 		} else if s.ExtraArgs.Secret {
 			return errors.New("would keep etcd from starting; to see why, preview it while extraArgs is not secret")

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
 	"github.com/kubetier/pulumi-kubetier/internal/declare"
 	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 )
@@ -25,6 +28,17 @@ func TestAFragileTierGetsAWarning(t *testing.T) {
 	}
 }
 
+// noLookUps fails the test if AWS is asked anything. A tier without a valid node has nothing to ask about.
+type noLookUps struct {
+	pulumi.MockResourceMonitor
+	t *testing.T
+}
+
+func (n noLookUps) Call(args pulumi.MockCallArgs) (resource.PropertyMap, error) {
+	n.t.Errorf("%s was called", args.Token)
+	return nil, errors.ErrUnsupported
+}
+
 func TestMistakesComeInAFixedOrder(t *testing.T) {
 	r := inputs.NewReader(nil, "")
 	ranges := []string{"10.0.0.0/16"}
@@ -33,7 +47,13 @@ func TestMistakesComeInAFixedOrder(t *testing.T) {
 		AdminCidrs: inputs.Plain(r, "adminCidrs", ranges), ClientCidrs: inputs.Plain(r, "clientCidrs", []string{"0.0.0.0/0"}),
 		Group: NodeSpec{HardwareSpec: declare.HardwareSpec{Size: r.Int("size", nil), IOPS: r.Int("iops", nil), Throughput: r.Int("throughput", nil)}},
 	}
-	s.Check(r, nil)
+	err := pulumi.RunErr(func(ctx *pulumi.Context) error {
+		s.Check(r, declare.NewCatalog(ctx, nil))
+		return nil
+	}, pulumi.WithMocks("project", "stack", noLookUps{t: t}))
+	if err != nil {
+		t.Fatal(err)
+	}
 	var paths []string
 	if mistakes, ok := errors.AsType[*inputs.Mistakes](r.Err()); ok {
 		for _, mistake := range mistakes.List {
