@@ -46,9 +46,9 @@ func newRecord(object Object, applied bool) record {
 	return record{Object: Object{Source: object.Source, Content: content}, Applied: applied}
 }
 
-func newRecords(objects []Object, applied bool) (records []record) {
+func appliedRecords(objects []Object) (records []record) {
 	for _, object := range objects {
-		records = append(records, newRecord(object, applied))
+		records = append(records, newRecord(object, true))
 	}
 	return records
 }
@@ -62,7 +62,7 @@ func (r *record) holds(object Object) bool {
 func readInventory(ctx context.Context, api API, before []Object) (records []record, err error) {
 	var secret corev1.Secret
 	if err := api.Get(ctx, inventoryPath, &secret); kube.HasStatus(err, http.StatusNotFound) {
-		return newRecords(before, true), nil
+		return appliedRecords(before), nil
 	} else if err != nil {
 		return nil, err
 	}
