@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/agentapi"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
@@ -59,11 +61,11 @@ func (f Facts) heals() bool {
 
 // mayHeal reports whether a machine would begin a healing.
 func (f Facts) mayHeal(m machine) bool {
-	return healer(m).Enabled && healer(m).Enrollment.ClusterID == f.ClusterID && !f.Healings.Exhausted(m.Name) && !f.hasAlarm("NOSPACE")
+	return healer(m).Enabled && healer(m).Enrollment.ClusterID == f.ClusterID && !f.Healings.Exhausted(m.Name) && !f.hasAlarm(pb.AlarmType_NOSPACE)
 }
 
-func (f Facts) hasAlarm(name string) bool {
-	return slices.ContainsFunc(f.Machines, func(m machine) bool { return strings.Contains(strings.Join(m.Etcd.GetErrors(), " "), name) })
+func (f Facts) hasAlarm(alarm pb.AlarmType) bool {
+	return slices.ContainsFunc(f.Machines, func(m machine) bool { return reconcile.HasAlarm(m.Etcd, alarm) })
 }
 
 func (f Facts) size() (size int64) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/plan"
 	"github.com/kubetier/pulumi-kubetier/internal/etcd/reconcile"
 )
@@ -115,14 +117,14 @@ func (f Facts) lostQuorum() []Finding {
 }
 
 func (f Facts) database() (found []Finding) {
-	if f.hasAlarm("CORRUPT") {
+	if f.hasAlarm(pb.AlarmType_CORRUPT) {
 		found = append(found, Finding{"corrupt", "etcd has raised its CORRUPT alarm, and refuses requests",
 			"`etcdctl alarm list` names the member. Terminate its machine, run `pulumi up --refresh`, and then `etcdctl alarm disarm`."})
 	}
 	switch size, quota := f.size(), f.quota(); {
-	case f.hasAlarm("NOSPACE") && plan.FitsQuota(size, f.Spec.QuotaMib):
+	case f.hasAlarm(pb.AlarmType_NOSPACE) && plan.FitsQuota(size, f.Spec.QuotaMib):
 		found = append(found, Finding{"no-space", "the database has room again, but its NOSPACE alarm still refuses writes", "Run `pulumi up`, which clears the alarm."})
-	case f.hasAlarm("NOSPACE"):
+	case f.hasAlarm(pb.AlarmType_NOSPACE):
 		found = append(found, Finding{"no-space", fmt.Sprintf("the database has reached its quota of %d MiB, and refuses writes", f.Spec.QuotaMib),
 			"Raise quotaMib and run `pulumi up`, which rolls the tier and clears the alarm."})
 	case quota > 0 && size*100 >= quota*nearQuotaPercent:

@@ -32,9 +32,12 @@ func (r *reconciler) ensureWritable(ctx context.Context, o *observation) string 
 }
 
 func (o *observation) hasAlarm(alarm pb.AlarmType) bool {
-	return slices.ContainsFunc(o.healthy(), func(p *probe) bool {
-		return strings.Contains(strings.Join(p.etcd.Status.Errors, " "), alarm.String())
-	})
+	return slices.ContainsFunc(o.healthy(), func(p *probe) bool { return HasAlarm(p.etcd.Status, alarm) })
+}
+
+// HasAlarm reports whether a member's status, which may be nil, shows an alarm. etcd lists alarms there only as text.
+func HasAlarm(status *pb.StatusResponse, alarm pb.AlarmType) bool {
+	return strings.Contains(strings.Join(status.GetErrors(), " "), alarm.String())
 }
 
 // fitsQuota reports whether the database of every healthy member takes at most nine tenths of a quota.
