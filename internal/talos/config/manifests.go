@@ -1,14 +1,14 @@
 package config
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+
+	"github.com/kubetier/pulumi-kubetier/internal/pki"
 )
 
 // UserManifest is an inline manifest or a manifest's URL, from an input or from a patch.
@@ -31,8 +31,7 @@ func (c *Config) UserManifests() (manifests []UserManifest) {
 				name = parsed.Scheme + "://" + parsed.Host + parsed.Path
 			}
 			if name != text {
-				digest := sha256.Sum256([]byte(text))
-				name += fmt.Sprintf(" (%x)", digest[:2])
+				name += " (" + pki.Digest(text, 2) + ")"
 			}
 			manifests = append(manifests, UserManifest{ID: priority + "-" + text, Name: name})
 		}

@@ -76,11 +76,11 @@ func (d *Dialer) Certificate(ctx context.Context, host string, port int) (*x509.
 }
 
 // Talos implements Clients.
-func (d *Dialer) Talos(m plan.Machine) (Talos, error) { return dialTalos(m, verifying(d.talosTLS, m)) }
+func (d *Dialer) Talos(m plan.Machine) (Talos, error) { return d.TalosClient(m) }
 
 // TalosClient is Talos for callers that need more of the API than a rollout does.
 func (d *Dialer) TalosClient(m plan.Machine) (*talosapi.Client, error) {
-	return talosapi.Dial(hostPort(m.Address, talosapi.Port), verifying(d.talosTLS, m))
+	return dialTalos(m, verifying(d.talosTLS, m))
 }
 
 // Maintenance implements Clients.
@@ -88,12 +88,8 @@ func (d *Dialer) Maintenance(m plan.Machine) (Talos, error) {
 	return dialTalos(m, talosapi.MaintenanceTLS())
 }
 
-func dialTalos(m plan.Machine, config *tls.Config) (Talos, error) {
-	client, err := talosapi.Dial(hostPort(m.Address, talosapi.Port), config)
-	if err != nil {
-		return nil, err
-	}
-	return client, nil
+func dialTalos(m plan.Machine, config *tls.Config) (*talosapi.Client, error) {
+	return talosapi.Dial(hostPort(m.Address, talosapi.Port), config)
 }
 
 // Kubernetes implements Clients.
