@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,7 +59,7 @@ func Parse(text string) (objects []*unstructured.Unstructured, _ error) {
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader("#\n" + text)); ; {
 		var document json.RawMessage
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return objects, nil
+			break
 		} else if err != nil {
 			return nil, errors.New("is not valid YAML")
 		}
@@ -67,7 +68,7 @@ func Parse(text string) (objects []*unstructured.Unstructured, _ error) {
 		}
 		object := &unstructured.Unstructured{}
 		if object.UnmarshalJSON(document) != nil {
-			return nil, errors.New("has a document without an apiVersion and a kind")
+			return nil, errNoKind
 		}
 		if !object.IsList() {
 			objects = append(objects, normalize(object))
@@ -78,7 +79,14 @@ func Parse(text string) (objects []*unstructured.Unstructured, _ error) {
 			return nil, errors.New("has a list whose items are not objects")
 		}
 	}
+	// Nothing above checks the items of a list, and an inventory that held one without a kind could not be read again.
+	if slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == "" }) {
+		return nil, errNoKind
+	}
+	return objects, nil
 }
+
+var errNoKind = errors.New("has a document without an apiVersion and a kind")
 
 // normalize drops what only the API server sets, as the output of `kubectl get` has it. It also encodes a Secret's
 // stringData, because server-side apply would never remove a key that was given in that form.
