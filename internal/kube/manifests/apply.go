@@ -25,6 +25,8 @@ type run struct {
 	api     API
 	goal    Goal
 	records []record
+	// served is nil if the kinds must be discovered before the next inspection.
+	served servedKinds
 }
 
 // Plan says what Apply would do. It changes nothing.
@@ -59,14 +61,13 @@ func Apply(ctx context.Context, api API, goal Goal, wait retry.Policy) (report R
 			if err == nil || errors.Is(err, errBadInventory) || isRefusal(err) {
 				return err
 			}
+			r.served = nil
 			return retry.Waiting("the API to take the manifests: %v", err)
 		})
 	}
 	// An object is on record before it is made, so that none is ever lost track of.
 	if err := await(func() (err error) {
-		if err = Track(ctx, api, goal.Before, goal.Objects); err == nil {
-			r.records, err = readInventory(ctx, api, nil)
-		}
+		r.records, err = track(ctx, api, goal.Before, goal.Objects)
 		return err
 	}); err != nil {
 		return report, err
@@ -77,6 +78,10 @@ func Apply(ctx context.Context, api API, goal Goal, wait retry.Policy) (report R
 		func(s *step) bool { return s.wanted != nil && !s.id.isDefinition() },
 		func(s *step) bool { return s.wanted == nil && len(report.Refusals) == 0 && !report.Waiting },
 	} {
+		// The API server takes a moment to serve what a definition says, whether Talos or this run has applied it.
+		if slices.ContainsFunc(done, func(s *step) bool { return s.id.GroupKind == definitionKind }) {
+			r.served = nil
+		}
 		var steps []*step
 		if err := await(func() (err error) {
 			if steps, err = r.inspect(ctx, phase); err != nil {
@@ -91,7 +96,8 @@ func Apply(ctx context.Context, api API, goal Goal, wait retry.Policy) (report R
 		}
 		done = append(done, steps...)
 	}
-	return report, await(func() error { return r.record(ctx, done) })
+	records := r.recordsAfter(done)
+	return report, await(func() error { return writeInventory(ctx, api, records) })
 }
 
 func (r *run) discover(ctx context.Context) (servedKinds, error) {
@@ -103,17 +109,18 @@ func (r *run) discover(ctx context.Context) (servedKinds, error) {
 }
 
 // inspect returns the steps that pass a filter: first those of the wanted objects, and then those of the removed ones.
-func (r *run) inspect(ctx context.Context, filter func(*step) bool) ([]*step, error) {
-	served, err := r.discover(ctx)
-	if err != nil {
-		return nil, err
+func (r *run) inspect(ctx context.Context, filter func(*step) bool) (steps []*step, err error) {
+	if r.served == nil {
+		if r.served, err = r.discover(ctx); err != nil {
+			return nil, err
+		}
 	}
-	steps := slices.DeleteFunc(r.match(served), func(s *step) bool { return !filter(s) })
+	steps = slices.DeleteFunc(r.match(r.served), func(s *step) bool { return !filter(s) })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inspectionsAtOnce)
 	for _, s := range steps {
 		group.Go(func() error {
-			if err := s.inspect(ctx, r.api, served); err != nil {
+			if err := s.inspect(ctx, r.api, r.served); err != nil {
 				return fmt.Errorf("%s: %w", s.id, err)
 			}
 			return nil
@@ -227,13 +234,8 @@ func (s *step) take(ctx context.Context, api API) (err error) {
 	return s.sortOut(err)
 }
 
-// record stores the inventory. An object that could not be applied keeps its record, so that it still counts as edited.
-func (r *run) record(ctx context.Context, done []*step) error {
-	served, err := r.discover(ctx)
-	if err != nil {
-		return err
-	}
-	var records []record
+// recordsAfter returns the new inventory. An object that could not be applied keeps its record, so that it still counts as edited.
+func (r *run) recordsAfter(done []*step) (records []record) {
 	settled := map[identity]bool{}
 	for _, s := range done {
 		if settled[s.id] = s.obstacle == ""; s.wanted != nil && s.obstacle == "" {
@@ -243,9 +245,9 @@ func (r *run) record(ctx context.Context, done []*step) error {
 		}
 	}
 	for _, record := range r.records {
-		if !settled[served.identify(record.Content)] {
+		if !settled[r.served.identify(record.Content)] {
 			records = append(records, record)
 		}
 	}
-	return writeInventory(ctx, r.api, records)
+	return records
 }

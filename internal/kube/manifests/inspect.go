@@ -88,9 +88,11 @@ func (s *step) inspectWanted(ctx context.Context, api API, served servedKinds) e
 	return s.sortOut(api.ApplyAs(ctx, manager, s.path, true, s.manifest, &unstructured.Unstructured{}))
 }
 
-func (s *step) inspectUpdate(ctx context.Context, api API) error {
+// claim decides which of the live object's fields to set or remove, and adjusts the manifest to that. It returns whose
+// the object is if it must be left alone, and "" otherwise.
+func (s *step) claim() string {
 	forced := s.manifest.GetAnnotations()[forceAnnotation] == "true" || s.live.GetAnnotations()[forceAnnotation] == "true"
-	owner, edited := otherOwner(s.live, s.manifest, s.last), s.edited()
+	owner := otherOwner(s.live, s.manifest, s.last)
 	if owner == "" {
 		s.own = s.live.GetUID()
 	}
@@ -98,19 +100,28 @@ func (s *step) inspectUpdate(ctx context.Context, api API) error {
 		s.shared = removedButShared(s.manifest, s.live, s.last)
 	}
 	if owner == "" && !forced {
-		if left := yield(s.manifest, s.live, s.last, edited); len(left) > 0 {
+		if left := yield(s.manifest, s.live, s.last, s.edited()); len(left) > 0 {
 			s.warn("%s differs from its manifest in %s. That is left as it is; to undo it, give the object the annotation %s=true",
 				s.id, strings.Join(left, ", and in "), forceAnnotation)
 		}
 	}
 	if inventory := s.live.GetAnnotations()[talosInventory]; inventory != "" {
-		_ = unstructured.SetNestedField(s.manifest.Object, inventory, "metadata", "annotations", talosInventory) // A bad manifest fails below.
+		_ = unstructured.SetNestedField(s.manifest.Object, inventory, "metadata", "annotations", talosInventory) // A bad manifest fails in compare.
 	}
+	if forced {
+		return ""
+	}
+	return owner
+}
+
+// inspectUpdate decides what to do with an object that exists, from a dry run of its manifest.
+func (s *step) inspectUpdate(ctx context.Context, api API) error {
+	owner := s.claim()
 	err := s.compare(ctx, api)
 	for _, path := range s.shared {
 		s.fields = append(s.fields, fieldName(path))
 	}
-	switch taken := owner != "" && !forced && (len(s.fields) > 0 || isRefusal(err)); {
+	switch taken := owner != "" && (len(s.fields) > 0 || isRefusal(err)); {
 	case taken && s.wanted.Default:
 		// The user has not asked for this object, so it must not hold an upgrade up.
 		s.warn("%s is left as it is, because %s", s.id, owner)
@@ -120,7 +131,7 @@ func (s *step) inspectUpdate(ctx context.Context, api API) error {
 			owner, forceAnnotation)
 		return nil
 	case kube.HasStatus(err, http.StatusUnprocessableEntity) && strings.Contains(err.Error(), "cannot change roleRef") && slices.Contains(bindingKinds, s.id.GroupKind):
-		if !edited {
+		if !s.edited() {
 			s.obstacle = "it has another role; delete it, and run `pulumi up --refresh`"
 			return nil
 		}

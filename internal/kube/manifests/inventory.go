@@ -98,9 +98,15 @@ func writeInventory(ctx context.Context, api API, records []record) error {
 // Track adds objects to the inventory before a machine gets a config from which Talos would create them. They are then
 // pruned even if the deployment fails and the edit is undone. before is as in Goal.
 func Track(ctx context.Context, api API, before, coming []Object) error {
+	_, err := track(ctx, api, before, coming)
+	return err
+}
+
+// track also returns the records that it has stored.
+func track(ctx context.Context, api API, before, coming []Object) ([]record, error) {
 	records, err := readInventory(ctx, api, before)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, object := range slices.Concat(before, coming) {
 		id := writtenIdentity(object.Content)
@@ -108,5 +114,5 @@ func Track(ctx context.Context, api API, before, coming []Object) error {
 			records = append(records, newRecord(object, false))
 		}
 	}
-	return writeInventory(ctx, api, records)
+	return records, writeInventory(ctx, api, records)
 }

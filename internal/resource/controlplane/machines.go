@@ -123,7 +123,11 @@ func applyMachines(ctx context.Context, call *machinesCall) (*MachinesOutputs, e
 	if err != nil {
 		return nil, err
 	}
-	before := trackManifests(ctx, call)
+	cluster, err := manifestsOf(call, dialer)
+	if err != nil {
+		return nil, err
+	}
+	before := trackManifests(ctx, cluster)
 	if call.In.Move == "" {
 		err = r.Run(ctx)
 	} else {
@@ -133,7 +137,7 @@ func applyMachines(ctx context.Context, call *machinesCall) (*MachinesOutputs, e
 	}
 	out := outputsOf(r.State())
 	if err == nil {
-		out.ManifestsApplied, err = applyManifests(ctx, call, r.State(), before)
+		out.ManifestsApplied, err = applyManifests(ctx, call, cluster, r.State(), before)
 	}
 	return out, err
 }

@@ -20,11 +20,7 @@ import (
 const forecastTimeout = 2 * time.Minute
 
 // manifestsOf returns the control plane as the last deployment left it, with the configs that it should run.
-func manifestsOf(call *machinesCall) (cluster bootstrap.Cluster, _ error) {
-	dialer, err := rollout.NewDialer(call.In.Secrets)
-	if err != nil {
-		return cluster, err
-	}
+func manifestsOf(call *machinesCall, dialer *rollout.Dialer) (cluster bootstrap.Cluster, _ error) {
 	state := stateOf(call.Old)
 	cluster = bootstrap.Cluster{
 		Clients: bootstrap.Dialer{Dialer: dialer}, Machines: state.Machines, UID: state.ClusterUID, Secret: call.Secret(&call.In.Readable),
@@ -44,7 +40,11 @@ func manifestsOf(call *machinesCall) (cluster bootstrap.Cluster, _ error) {
 }
 
 func foreseeManifests(ctx context.Context, call *machinesCall) (bootstrap.Forecast, error) {
-	cluster, err := manifestsOf(call)
+	dialer, err := rollout.NewDialer(call.In.Secrets)
+	if err != nil {
+		return bootstrap.Forecast{}, err
+	}
+	cluster, err := manifestsOf(call, dialer)
 	if err != nil {
 		return bootstrap.Forecast{}, err
 	}
@@ -91,9 +91,8 @@ func checkManifests(ctx context.Context, call *machinesCall) error {
 
 // trackManifests returns the objects from before the rollout. It returns nil if the cluster is down, which must not
 // keep the rollout from repairing it.
-func trackManifests(ctx context.Context, call *machinesCall) []manifests.Object {
-	cluster, err := manifestsOf(call)
-	if err != nil || cluster.UID == "" {
+func trackManifests(ctx context.Context, cluster bootstrap.Cluster) []manifests.Object {
+	if cluster.UID == "" {
 		return nil
 	}
 	before, _ := cluster.Track(ctx)
@@ -101,11 +100,7 @@ func trackManifests(ctx context.Context, call *machinesCall) []manifests.Object 
 }
 
 // applyManifests follows a rollout that has succeeded, and reports whether every edit has taken effect.
-func applyManifests(ctx context.Context, call *machinesCall, after rollout.State, before []manifests.Object) (bool, error) {
-	cluster, err := manifestsOf(call)
-	if err != nil {
-		return false, err
-	}
+func applyManifests(ctx context.Context, call *machinesCall, cluster bootstrap.Cluster, after rollout.State, before []manifests.Object) (bool, error) {
 	deadline, err := time.ParseDuration(call.In.Deadline)
 	if err != nil {
 		return false, err

@@ -79,7 +79,8 @@ func (c Cluster) Track(ctx context.Context) ([]manifests.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return now.objects(), manifests.Track(ctx, api, now.objects(), goal.Objects)
+	before := now.objects()
+	return before, manifests.Track(ctx, api, before, goal.Objects)
 }
 
 // Apply brings the objects up to date, once every machine runs its config. before is what Track has returned.
