@@ -75,7 +75,8 @@ func median(times []time.Duration) time.Duration {
 // copyAPIServer starts the API server of the machine a again in its container, on another port and with some flags replaced.
 func copyAPIServer(t *testing.T, s *harness.Stack, port int, flags []string) load.Store {
 	m := s.Machine(harness.ControlPlane, "a")
-	pid := strings.TrimSpace(harness.Must(s.Lab.Exec(m.ID, "sh", "-c", "grep -laz '^--secure-port=6443' /proc/[0-9]*/cmdline | cut -d/ -f3"))(t))
+	// Exec returns stderr too, so grep must keep quiet about a process that has ended meanwhile.
+	pid := strings.TrimSpace(harness.Must(s.Lab.Exec(m.ID, "sh", "-c", "grep -slaz '^--secure-port=6443' /proc/[0-9]*/cmdline | cut -d/ -f3"))(t))
 	command := strings.Split(strings.Trim(harness.Must(s.Lab.Exec(m.ID, "cat", "/proc/"+pid+"/cmdline"))(t), "\x00"), "\x00")
 	for _, flag := range append(flags, fmt.Sprint("--secure-port=", port), "--endpoint-reconciler-type=none") {
 		name, _, _ := strings.Cut(flag, "=")
