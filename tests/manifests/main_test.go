@@ -32,6 +32,8 @@ func TestManifests(t *testing.T) {
 		"a removed object goes, unless data goes with it":     dataIsKept,
 		"fields of others stay, unless they are edited":       othersFieldsStay,
 		"objects of others are not touched":                   othersObjectsStay,
+		"an adopted object is not pruned":                     adoptedObjectsStay,
+		"an edit that has to wait prunes nothing":             nothingIsPrunedWhileAnEditWaits,
 		"a refused edit is named, and prunes nothing":         refusalsAreNamed,
 		"definitions come first, or are waited for":           definitionsComeFirst,
 		"a manifest that cannot be read keeps its place":      anUnreadManifestKeepsItsPlace,

@@ -58,14 +58,16 @@ func dataIsKept(c *cluster) {
 	}
 	c.up("{apiVersion: v1, kind: Namespace, metadata: {name: data}}", definition("Kept"), claim("name: kept"), claim(`name: scratch, annotations: {kubetier/prune: "true"}`),
 		configMap("name: plain", "a: b"), configMap(`name: pinned, annotations: {kubetier/prune: "false"}`, "a: b"), deployment("database", "image: a"),
-		binding("gone", "view", "all"), binding("moved, namespace: by-mistake", "view", "all"))
+		binding("gone", "view", "all"), binding("moved, namespace: by-mistake", "view", "all"),
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk},
+  spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: example.test, volumeHandle: disk}}}`)
 	c.kubectl("create", claim("name: owned, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: database, uid: "+
 		c.Admin("get", "deployment/database", "-o", "jsonpath={.metadata.uid}")+"}]"))
 
 	done := c.up(binding("moved", "view", "all"))
 	says(c, done.Changes, "delete ConfigMap default/plain", "delete PersistentVolumeClaim default/scratch", "delete ClusterRoleBinding gone")
-	says(c, done.Warnings, "Namespace data", "CustomResourceDefinition", "default/kept", "default/pinned", "the volume claim owned would go with it")
-	for _, object := range []string{"namespace/data", "crd/kepts.example.test", "pvc/kept", "configmap/pinned", "deployment/database", "clusterrolebinding/moved"} {
+	says(c, done.Warnings, "Namespace data", "CustomResourceDefinition", "PersistentVolume disk", "default/kept", "default/pinned", "the volume claim owned would go with it")
+	for _, object := range []string{"namespace/data", "crd/kepts.example.test", "pv/disk", "pvc/kept", "configmap/pinned", "deployment/database", "clusterrolebinding/moved"} {
 		_, name, _ := strings.Cut(object, "/")
 		c.want(object, ".metadata.name}{.metadata.deletionTimestamp", name)
 	}
@@ -127,8 +129,31 @@ func othersObjectsStay(c *cluster) {
 	c.want("deployment/cni", firstContainer+".image", "cni:5")
 	c.want("configmap/theirs", ".data.a", "theirs")
 
+	// The machines no longer have the first manifests.
+	c.before = nil
 	c.up(configMap(`name: theirs, annotations: {kubetier/force: "true"}`, "a: ours"))
 	c.want("configmap/theirs", ".data.a", "ours")
+	says(c, c.up().Warnings, "theirs is in no manifest any more, but is kept because somebody else may have made it")
+	c.want("configmap/theirs", ".data.a", "ours")
+}
+
+func adoptedObjectsStay(c *cluster) {
+	c.up(configMap("name: operated", "a: b"), configMap("name: argo", "a: b"), configMap("name: flux", "a: b"))
+	c.Admin("patch", "configmap/operated", "-p",
+		`{"metadata": {"ownerReferences": [{"apiVersion": "example.test/v1", "kind": "Database", "name": "main", "uid": "1", "controller": true}]}}`)
+	c.Admin("annotate", "configmap/argo", "argocd.argoproj.io/tracking-id=app")
+	c.Admin("label", "configmap/flux", "kustomize.toolkit.fluxcd.io/name=app")
+	says(c, c.up().Warnings, "the Database main manages it", "Argo CD manages it", "Flux manages it")
+	c.want("configmaps operated argo flux", ".items[*].data.a", "b b b")
+}
+
+func nothingIsPrunedWhileAnEditWaits(c *cluster) {
+	c.up(configMap("name: moving", "a: b"))
+	moved := configMap("name: moving, namespace: coming", "a: b")
+	says(c, c.apply(manifests.Goal{Objects: c.parse(moved)}).Changes)
+	c.want("configmap/moving", ".data.a", "b")
+	c.Admin("create", "namespace", "coming")
+	says(c, c.up(moved).Changes, "create ConfigMap coming/moving", "delete ConfigMap default/moving")
 }
 
 func refusalsAreNamed(c *cluster) {
