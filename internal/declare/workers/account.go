@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/autoscaling"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
 	"github.com/kubetier/pulumi-kubetier/internal/declare"
@@ -127,19 +126,8 @@ func (s *Spec) checkPoolLaunches(r *inputs.Reader, catalog *declare.Catalog, lau
 func (s *Spec) poolMayHave(catalog *declare.Catalog, instanceType string) bool {
 	owner := s.group.Tags.Owner()
 	types, err := declare.Ask(catalog, fmt.Sprint("types of the pool ", owner), func(ctx *pulumi.Context, opts ...pulumi.InvokeOption) (types []string, err error) {
-		args := &autoscaling.GetAmiIdsArgs{} // Despite its name, this look-up lists Auto Scaling groups.
-		for key, value := range owner {
-			args.Filters = append(args.Filters, autoscaling.GetAmiIdsFilter{Name: "tag:" + key, Values: []string{value}})
-		}
-		groups, err := autoscaling.GetAmiIds(ctx, args, opts...)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range groups.Names {
-			group, err := autoscaling.LookupGroup(ctx, &autoscaling.LookupGroupArgs{Name: name}, opts...)
-			if err != nil {
-				return nil, err
-			}
+		groups, err := groupsTagged(ctx, owner, opts...)
+		for _, group := range groups {
 			for _, policy := range group.MixedInstancesPolicies {
 				for _, template := range policy.LaunchTemplates {
 					for _, override := range template.Overrides {
@@ -148,7 +136,7 @@ func (s *Spec) poolMayHave(catalog *declare.Catalog, instanceType string) bool {
 				}
 			}
 		}
-		return types, nil
+		return types, err
 	})()
 	return err != nil || slices.Contains(types, instanceType)
 }

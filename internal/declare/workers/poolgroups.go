@@ -8,6 +8,8 @@ import (
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/autoscaling"
 	"github.com/pulumi/pulumi-aws/sdk/v6/go/aws/ec2"
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+
+	"github.com/kubetier/pulumi-kubetier/internal/inputs"
 )
 
 // liveGroups are the Auto Scaling groups that a pool has before this deployment changes any. There is none for a new pool, and
@@ -18,10 +20,9 @@ type liveGroups []*autoscaling.LookupGroupResult
 // the clusters of two stacks may have the same tags.
 func (w *builder) lookUpGroups(template *ec2.LaunchTemplate) pulumi.Output {
 	return template.ID().ToStringOutput().ApplyT(func(id string) (liveGroups, error) {
-		cluster := autoscaling.GetAmiIdsFilter{Name: "tag:kubetier:cluster", Values: []string{w.clusterName.V}}
-		groups, err := w.groupsWith(id, cluster, autoscaling.GetAmiIdsFilter{Name: "tag:kubetier:group", Values: []string{w.GroupName.V}})
+		groups, err := w.groupsWith(id, map[string]string{"kubetier:cluster": w.clusterName.V, "kubetier:group": w.GroupName.V})
 		if err == nil && len(groups) == 0 {
-			groups, err = w.groupsWith(id, cluster) // The edit may be to the group's name.
+			groups, err = w.groupsWith(id, map[string]string{"kubetier:cluster": w.clusterName.V}) // The edit may be to the group's name.
 		}
 		if err != nil {
 			return nil, fmt.Errorf("looking up the present size of the pool %s: %w", w.Name, err)
@@ -30,20 +31,26 @@ func (w *builder) lookUpGroups(template *ec2.LaunchTemplate) pulumi.Output {
 	})
 }
 
-func (w *builder) groupsWith(templateID string, filters ...autoscaling.GetAmiIdsFilter) (groups liveGroups, err error) {
-	// Despite its name, this lists Auto Scaling groups.
-	found, err := autoscaling.GetAmiIds(w.Ctx, &autoscaling.GetAmiIdsArgs{Filters: filters}, pulumi.Parent(w.Self))
+func (w *builder) groupsWith(templateID string, tags map[string]string) (liveGroups, error) {
+	groups, err := groupsTagged(w.Ctx, tags, pulumi.Parent(w.Self))
+	return slices.DeleteFunc(groups, func(group *autoscaling.LookupGroupResult) bool { return templateOf(group) != templateID }), err
+}
+
+func groupsTagged(ctx *pulumi.Context, tags map[string]string, opts ...pulumi.InvokeOption) (groups liveGroups, err error) {
+	args := &autoscaling.GetAmiIdsArgs{} // Despite its name, this look-up lists Auto Scaling groups.
+	for _, key := range inputs.Keys(tags) {
+		args.Filters = append(args.Filters, autoscaling.GetAmiIdsFilter{Name: "tag:" + key, Values: []string{tags[key]}})
+	}
+	found, err := autoscaling.GetAmiIds(ctx, args, opts...)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range found.Names {
-		group, err := autoscaling.LookupGroup(w.Ctx, &autoscaling.LookupGroupArgs{Name: name}, pulumi.Parent(w.Self))
+		group, err := autoscaling.LookupGroup(ctx, &autoscaling.LookupGroupArgs{Name: name}, opts...)
 		if err != nil {
 			return nil, err
 		}
-		if templateOf(group) == templateID {
-			groups = append(groups, group)
-		}
+		groups = append(groups, group)
 	}
 	return groups, nil
 }
