@@ -7,6 +7,7 @@ package declare
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 
@@ -26,8 +27,11 @@ type Builder struct {
 	// Catalog has the answers that the component's checks got.
 	Catalog *Catalog
 	// plugin is this component's own kubetier provider, so that it works with the default providers disabled.
-	plugin pulumi.ProviderResource
+	plugin  pulumi.ProviderResource
+	halting *sync.Once
 }
+
+const pluginToken = "pulumi:providers:kubetier"
 
 // Begin registers the component and shows the reader's warnings. If the reader has found mistakes, it returns those instead.
 func Begin(ctx *pulumi.Context, r *inputs.Reader, kind, name string, self pulumi.ComponentResource, opts []pulumi.ResourceOption) (*Builder, error) {
@@ -42,7 +46,7 @@ func Begin(ctx *pulumi.Context, r *inputs.Reader, kind, name string, self pulumi
 			return nil, err
 		}
 	}
-	return &Builder{Ctx: ctx, Self: self, Name: name, Catalog: NewCatalog(ctx, opts)}, nil
+	return &Builder{Ctx: ctx, Self: self, Name: name, Catalog: NewCatalog(ctx, opts), halting: &sync.Once{}}, nil
 }
 
 // End registers the component's tagged fields as its outputs.
@@ -110,5 +114,5 @@ func (b *Builder) newPlugin() (pulumi.ProviderResource, error) {
 		}
 	}
 	plugin := &struct{ pulumi.ProviderResourceState }{}
-	return plugin, b.Ctx.RegisterResource("pulumi:providers:kubetier", b.Name, nil, plugin, b.Options(locate.Options()...)...)
+	return plugin, b.Ctx.RegisterResource(pluginToken, b.Name, nil, plugin, b.Options(locate.Options()...)...)
 }

@@ -10,6 +10,8 @@ import (
 // specTag holds a machine's fingerprint, so that a diff shows why it is replaced.
 const specTag = "kubetier:spec"
 
+const nodeTag = "kubetier:node"
+
 // Machine is one EC2 instance.
 type Machine struct {
 	Hardware
@@ -34,7 +36,7 @@ type Machine struct {
 // Instance launches a machine. The AWS provider would change the type or the user data of a running
 // machine by a stop and start that no health check gates, so those changes replace it, new before old.
 func (b *Builder) Instance(m Machine, opts ...pulumi.ResourceOption) (*ec2.Instance, error) {
-	own := m.Tags.With("kubetier:node", m.Key)
+	own := m.Tags.With(nodeTag, m.Key)
 	tags := own.Named(m.Title)
 	disk := ec2.InstanceRootBlockDeviceArgs{
 		VolumeType:          pulumi.String("gp3"),

@@ -12,6 +12,7 @@ import (
 	"github.com/kubetier/pulumi-kubetier/internal/plugin/schema"
 	"github.com/kubetier/pulumi-kubetier/internal/resource/controlplane"
 	etcdresource "github.com/kubetier/pulumi-kubetier/internal/resource/etcd"
+	"github.com/kubetier/pulumi-kubetier/internal/resource/halt"
 	"github.com/kubetier/pulumi-kubetier/internal/resource/worker"
 	sdk "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
@@ -30,7 +31,7 @@ func Main() {
 				"kubetier:index:ControlPlane": provider.Component(components.NewControlPlane),
 				"kubetier:index:WorkerGroup":  provider.Component(components.NewWorkerGroup),
 			},
-			Resources: slices.Concat(etcdresource.Resources(), controlplane.Resources(), worker.Resources()),
+			Resources: slices.Concat(etcdresource.Resources(), controlplane.Resources(), worker.Resources(), []provider.Handler{halt.Resource}),
 		}, nil
 	})
 	if err != nil {

@@ -40,7 +40,7 @@ func (c *builder) guard(key string, m talos.Machine, connections []pulumi.Resour
 	var in planeresource.GuardInputs
 	guard := &pulumi.CustomResourceState{}
 	c.prerequisites = append(c.prerequisites, guard)
-	return c.Custom(planeresource.GuardToken, c.Child(key), provider.Bind(&in,
+	return c.Guard(planeresource.GuardToken, key, provider.Bind(&in,
 		provider.String(&in.InstanceID, m.InstanceID),
 		provider.String(&in.Key, pulumi.String(key)),
 		provider.String(&in.PrivateIP, m.PrivateIP),

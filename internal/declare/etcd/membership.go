@@ -56,7 +56,7 @@ func (t *builder) guard(key string) error {
 	var in etcdresource.GuardInputs
 	guard := &pulumi.CustomResourceState{}
 	t.prerequisites = append(t.prerequisites, guard)
-	return t.Custom(etcdresource.GuardToken, t.Child(key), provider.Bind(&in,
+	return t.Guard(etcdresource.GuardToken, key, provider.Bind(&in,
 		provider.String(&in.Machine, t.machineName(key)),
 		provider.String(&in.Address, declare.AccessAddress(t.instances[key], t.public())),
 		provider.String(&in.TierID, t.preflight.TierID),

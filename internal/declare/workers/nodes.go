@@ -38,7 +38,7 @@ func (w *builder) nodeMap() error {
 			pulumi.CustomResourceState
 			Name pulumi.StringOutput `pulumi:"name"`
 		}
-		err = w.Custom(workerresource.NodeToken, w.Child(node.Key), provider.Bind(&in,
+		err = w.Guard(workerresource.NodeToken, node.Key, provider.Bind(&in,
 			provider.String(&in.InstanceID, m.InstanceID),
 			provider.String(&in.PrivateIP, m.PrivateIP),
 			provider.String(&in.Group, group),

@@ -115,7 +115,7 @@ func (w *builder) poolNodes(group *autoscaling.Group, template *ec2.LaunchTempla
 	})
 	var in workerresource.PoolInputs
 	nodes := &pulumi.CustomResourceState{}
-	return nodes, w.Custom(workerresource.PoolToken, w.Name, provider.Bind(&in,
+	return nodes, w.Guard(workerresource.PoolToken, "", provider.Bind(&in,
 		provider.String(&in.Name, group.Name),
 		provider.String(&in.Group, w.GroupName.AsString(w.GroupName.V)),
 		provider.Int(&in.MinSize, p.MinSize.AsInt(p.MinSize.V)),

@@ -16,6 +16,13 @@ func (s *Server) SetDeployerPolicy(policy model.DeployerPolicy) {
 	s.deployerPolicy = policy
 }
 
+// FailDeployer refuses the deployer's calls of one action, as a rule of its organization could. An empty action ends that.
+func (s *Server) FailDeployer(action string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.failingAction = action
+}
+
 // DeployerDenials describes each right that the deployer needed and its policy lacked, whether or not that was enforced.
 func (s *Server) DeployerDenials() []string {
 	s.mu.Lock()
@@ -25,8 +32,11 @@ func (s *Server) DeployerDenials() []string {
 
 func (s *Server) authorizeDeployer(r *request) *refusal {
 	s.mu.Lock()
-	policy := s.deployerPolicy
+	policy, failing := s.deployerPolicy, s.failingAction
 	s.mu.Unlock()
+	if r.permission() == failing {
+		return deny(deniedCode(r), "%s has an explicit deny in a service control policy", failing)
+	}
 	if policy.Documents == nil || r.permission() == "sts:GetCallerIdentity" {
 		return nil
 	}

@@ -32,6 +32,7 @@ type Server struct {
 
 	deployerPolicy  model.DeployerPolicy
 	deployerDenials map[string]bool
+	failingAction   string
 
 	// sessions holds the assumed roles by access key, and edgeCache what CloudFront has cached by URL.
 	sessions, edgeCache sync.Map

@@ -42,6 +42,14 @@ func (l *Lab) LimitDeployer(documents ...json.RawMessage) {
 	})
 }
 
+// FailDeployer makes the AWS API refuse Pulumi's calls of one action, such as ec2:RunInstances, while a function runs.
+func (l *Lab) FailDeployer(action string, during func()) {
+	l.t.Helper()
+	l.must(l.lab.Call("FailDeployer", action, nil))
+	during()
+	l.must(l.lab.Call("FailDeployer", "", nil))
+}
+
 // watchDeployer makes a test print the rights that Pulumi used and no document in the policies folder gives.
 func (l *Lab) watchDeployer() {
 	l.t.Helper()

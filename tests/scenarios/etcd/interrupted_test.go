@@ -60,6 +60,7 @@ func TestEtcdSurvivesInterruptedChanges(t *testing.T) {
 func failSwap(tier *etcdtier.Tier) {
 	voters, _ := tier.Voters()
 	broken := tier.Config.Set("etcd.extraArgs.auth-token", "jwt,sign-method=RS256,priv-key=/no-such-key").Set("etcd.deadline", "10s")
+	tier.Lab.FailDeployer("ec2:RunInstances", func() { tier.ExpectRefusal(broken, []string{"stops here"}, optup.ContinueOnError()) })
 	attempt := func(opts ...optup.Option) bool {
 		result := tier.ExpectRefusal(broken, []string{"gave up after 10s"}, opts...)
 		if now, learners := tier.Voters(); !slices.Equal(now, voters) || learners > 0 {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	corev1 "k8s.io/api/core/v1"
 
@@ -101,6 +102,12 @@ func (p *poolScenario) newMachinesNeverJoin(t *testing.T, s *harness.Stack) {
 	if err == nil || !result.Said("the pool keeps its old machines") || !result.Said(harness.BrokenValue) {
 		t.Errorf("got %v, want a failure that quotes the kubelet", err)
 	}
+	// The old group is now marked for deletion, and a retry fails before it reaches the new one.
+	s.Lab.FailDeployer("ec2:CreateLaunchTemplateVersion", func() {
+		if _, err := s.Configure(p.config).TryUp(optup.ContinueOnError()); err == nil || !strings.Contains(err.Error(), "stops here") {
+			t.Errorf("got %v, want the deployment to be halted", err)
+		}
+	})
 	nodes := harness.NodesByAddress(t, s)
 	for _, m := range old {
 		if node := nodes[m.PrivateIP]; !harness.IsReady(node) || node.Spec.Unschedulable {
