@@ -49,7 +49,7 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS) $(firstword $(RELEASE_BUILDS))
 # SEED repeats a run. TestChaos has four labs and TestEtcdLosesEveryMember measures time, so each runs alone.
 test-chaos: lab $(TEST_TOOLS) $(RELEASE_BUILDS)
 	$(GO_TEST) -timeout 120m -tags chaos -v -run 'TestChaos|TestEtcdLosesEveryMember' ./scenarios/etcd
-	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(BacksUpContinuously|Grows|Heals|MendsItself|Survives|Restores|Moves|Rotates)|TestLive|TestPoolsDrain|TestPrivateCluster|TestUpgradeOf|TestRestoreOf|TestRotation'
+	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(BacksUpContinuously|Behind|Grows|Heals|MendsItself|Survives|Restores|Moves|Rotates)|TestLive|TestPoolsDrain|TestPrivateCluster|TestUpgradeOf|TestRestoreOf|TestRotation'
 
 bench: lab $(TEST_TOOLS)
 	$(GO_TEST) -timeout 120m -tags bench -v -p 1 -parallel 1 -run 'TestMeasure|TestLive|TestEtcdMoves$$|TestEtcdMendsItself|TestRotation$$' ./bench $(AREAS:%=./%)
