@@ -24,7 +24,8 @@ var Resource = provider.Resource[Inputs, struct{}]{
 	Token: Token,
 	Check: func(_ context.Context, c *call) error {
 		return fmt.Errorf("%s failed or was skipped, so the deployment stops here, in spite of --continue-on-error: Pulumi would go on to "+
-			"terminate replaced machines that may still be in service. Fix the earlier error and run `pulumi up` again", c.In.Name)
+			"terminate replaced machines that may still be in service. Fix the earlier error and run `pulumi up` again. "+
+			"If there was none, and you left it out with --exclude, add --exclude '**%s**'", c.In.Name, Token)
 	},
 	Apply: func(context.Context, *call) (*struct{}, error) { return &struct{}{}, nil },
 }
