@@ -47,7 +47,7 @@ test-scenarios: lab sdk-tools $(TEST_TOOLS) $(firstword $(RELEASE_BUILDS))
 	SCENARIO_TIMEOUT=40m $(TEST_AREAS)
 
 # SEED repeats a run. TestChaos has four labs and TestEtcdLosesEveryMember measures time, so each runs alone.
-test-chaos: lab $(TEST_TOOLS) $(RELEASE_BUILDS)
+test-chaos: lab sdk-tools $(TEST_TOOLS) $(RELEASE_BUILDS)
 	$(GO_TEST) -timeout 120m -tags chaos -v -run 'TestChaos|TestEtcdLosesEveryMember' ./scenarios/etcd
 	SCENARIO_TIMEOUT=90m $(TEST_AREAS) -tags chaos -v -run 'TestEtcd(BacksUpContinuously|Behind|Grows|Heals|MendsItself|Survives|Restores|Moves|Rotates)|TestLive|TestPoolsDrain|TestPrivateCluster|TestUpgradeOf|TestRestoreOf|TestRotation'
 
