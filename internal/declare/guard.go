@@ -35,14 +35,13 @@ func (b *Builder) Guard(token, key string, in provider.Properties, out pulumi.Cu
 }
 
 // mayRun reports whether a key has a machine, or whether that cannot be told. A new key that --exclude leaves out has none.
+// It does not ask the Catalog, whose answers may be older than this deployment's launches.
 func (b *Builder) mayRun(key string) bool {
-	tags := b.Tags.Owner()
+	args := machinesOf(b.Tags)
 	if key != "" {
-		tags[nodeTag] = key
+		args.InstanceTags[nodeTag] = key
 	}
-	found, err := ec2.GetInstances(b.Ctx, &ec2.GetInstancesArgs{
-		InstanceTags: tags, InstanceStateNames: []string{"pending", "running", "stopping", "stopped"},
-	}, pulumi.Parent(b.Self))
+	found, err := ec2.GetInstances(b.Ctx, args, pulumi.Parent(b.Self))
 	return err != nil || len(found.Ids) > 0
 }
 

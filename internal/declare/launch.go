@@ -160,7 +160,7 @@ func (c *Catalog) mayRun(l Launch, obstacle Obstacle) bool {
 
 // MayHaveMachines reports whether the component with these tags has a machine that passes EC2's filters, or whether that cannot be told.
 func (c *Catalog) MayHaveMachines(tags Tags, filters map[string]string) bool {
-	args := &ec2.GetInstancesArgs{InstanceStateNames: []string{"pending", "running", "stopping", "stopped"}, InstanceTags: tags.Owner()}
+	args := machinesOf(tags)
 	for _, name := range inputs.Keys(filters) {
 		args.Filters = append(args.Filters, ec2.GetInstancesFilter{Name: name, Values: []string{filters[name]}})
 	}
@@ -168,4 +168,9 @@ func (c *Catalog) MayHaveMachines(tags Tags, filters map[string]string) bool {
 		return ec2.GetInstances(ctx, args, opts...)
 	})()
 	return err != nil || len(found.Ids) > 0
+}
+
+// machinesOf selects the instances of the component with these tags that are not terminated or on their way there.
+func machinesOf(tags Tags) *ec2.GetInstancesArgs {
+	return &ec2.GetInstancesArgs{InstanceStateNames: []string{"pending", "running", "stopping", "stopped"}, InstanceTags: tags.Owner()}
 }
