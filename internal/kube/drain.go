@@ -76,11 +76,8 @@ func (c *Client) podRequest(method, namespace, name string) *rest.Request {
 
 // needsEviction is false for a pod that could not move to another node: a DaemonSet's, a static one, or a finished one.
 func needsEviction(pod Pod) bool {
-	if owner := metav1.GetControllerOf(&pod); owner != nil && owner.Kind == "DaemonSet" {
-		return false
-	}
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return !static && !PodFinished(corev1.Pod(pod))
+	return !pod.ofDaemonSet() && !static && !PodFinished(corev1.Pod(pod))
 }
 
 func mountsPersistentVolume(pod Pod) bool {

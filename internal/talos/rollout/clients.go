@@ -64,6 +64,7 @@ type Kubernetes interface {
 	Reinstate(ctx context.Context, node *kube.Node) error
 	Evict(ctx context.Context, name string) error
 	DeleteNode(ctx context.Context, node *kube.Node) error
+	DeleteFinishedDaemonPods(ctx context.Context) error
 }
 
 // Console shows progress and warnings to the user.

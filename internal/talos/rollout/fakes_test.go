@@ -44,6 +44,8 @@ type fakeCluster struct {
 	uid      string
 	// granted means that the data has the role of worker groups.
 	granted bool
+	// podsRefused is the answer to a deletion of finished pods.
+	podsRefused error
 	// pods holds those with a token by Node, and lacksCA is how many more times they lack a CA.
 	pods    map[string][]kube.Pod
 	lacksCA int

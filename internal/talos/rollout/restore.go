@@ -68,6 +68,10 @@ func (r *Rollout) recoverWorkers(ctx context.Context) error {
 			"Repair or terminate a machine that is broken, and run `pulumi up --refresh`, which does not restore again, "+
 			"and which goes on without any that are still broken at its deadline", err)
 	}
+	if workers.PodsLeft != nil {
+		r.console.Warn("the finished pods of DaemonSets could not all be deleted: %v. Delete those that `kubectl get pods -A` shows as "+
+			"Completed or Error, because a rebooted machine may get no others in their place", workers.PodsLeft)
+	}
 	r.warnOfOtherMachines(ctx, workers.API)
 	r.state.Recovering, r.state.RecoveredOn = false, r.spec.EtcdClusterID
 	return nil

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -29,6 +30,8 @@ func (f fakeKubernetes) Heartbeats(ctx context.Context) (map[string]time.Time, e
 	}
 	return times, f.Ready(ctx)
 }
+
+func (f fakeKubernetes) DeleteFinishedDaemonPods(context.Context) error { return f.podsRefused }
 
 // target returns the machine that a call is for, which is a worker if the call is to be forwarded.
 func (f fakeTalos) target(ctx context.Context) (_ *fakeMachine, worker bool) {
@@ -137,6 +140,18 @@ func TestABrokenWorkerHoldsUpOnlyOneRollout(t *testing.T) {
 		err = s.upOnTier("a1 b2", config, "c2", func(spec *Spec) { spec.Workers["frozen"] = "10.0.1.3" })
 		if err != nil || s.state.Recovering || !strings.Contains(strings.Join(s.warnings, " "), "any longer for the Talos API of frozen") {
 			s.t.Errorf("got the error %v, the state %+v and the warnings %q", err, s.state, s.warnings)
+		}
+	})
+}
+
+func TestPodsThatCannotBeDeletedHoldUpNoRecovery(t *testing.T) {
+	config := linkedConfig(t)
+	withStack(t, func(s *stack) {
+		s.restoreOlderData(config)
+		s.podsRefused = errors.New("x/agent: a webhook denied it")
+		s.mustUpOnTier("a1 b2", config, "c2", true)
+		if s.state.Recovering || len(s.warnings) != 1 || !strings.Contains(s.warnings[0], "x/agent: a webhook denied it") {
+			s.t.Errorf("got the state %+v and the warnings %q", s.state, s.warnings)
 		}
 	})
 }

@@ -27,8 +27,8 @@ import (
 const earlierProxy, currentProxy = "mirror.test/kube-proxy:v1.34.3", "registry.k8s.io/kube-proxy:v1.34.3"
 
 // TestRestoreOfAChangedCluster restores the second before a namespace was deleted, the workers were replaced and the add-ons
-// changed. If harness.Thorough is set, the cluster runs the AWS controllers, its control plane is replaced too, and the
-// restore is killed once.
+// changed. If harness.Thorough is set, the cluster runs the AWS controllers, its control plane is replaced too, the
+// restore is killed once, and a second one follows.
 func TestRestoreOfAChangedCluster(t *testing.T) {
 	turns.Wait(t)
 	labtest.Run(t, func(t *testing.T, l *labtest.Lab) {
@@ -83,7 +83,26 @@ func TestRestoreOfAChangedCluster(t *testing.T) {
 		}
 		podsRunOnEveryWorker(t, s, "shop")
 		expect.NoChanges(t, s.Up())
+		if harness.Thorough {
+			restoreAnothersNode(t, tier, config)
+		}
 	})
+}
+
+// restoreAnothersNode restores data in which a worker's Node is that of another instance. The pods stay bound to its name
+// while the machine reboots without a Node, so the DaemonSet controller does not see that they have finished.
+func restoreAnothersNode(t *testing.T, tier *etcdtier.Tier, config harness.Config) {
+	s := tier.Stack
+	m := s.Machine(harness.Worker, "a")
+	node := harness.NodesByAddress(t, s)[m.PrivateIP].Name
+	s.Kubectl("annotate", "node", node, "--overwrite", "kubetier/instance-id=i-0123456789abcdef0")
+	point, boots := tier.AwaitWholeSecond(), harness.BootsOf(s.Lab, m)
+	s.Kubectl("annotate", "node", node, "--overwrite", "kubetier/instance-id="+m.ID)
+	s.Apply(config.Set("etcd.restoreFrom", point.Format(time.RFC3339)))
+	if now := harness.BootsOf(s.Lab, m); now != boots+1 {
+		t.Errorf("the worker has booted %d times, and %d before the restore", now, boots)
+	}
+	podsRunOnEveryWorker(t, s, "shop")
 }
 
 // deleteNamespace returns once a namespace and its pods are gone.
@@ -165,7 +184,8 @@ func podsRunOnEveryWorker(t *testing.T, s *harness.Stack, namespace string) {
 				return podRange.Contains(address)
 			})
 			if i < 0 {
-				return fmt.Errorf("none of %d running pods has an address in %s", len(pods), podRange)
+				all, err := s.TryKubectl("get", "pods", "-A", "-o", "wide", "--field-selector", "spec.nodeName="+node.Name)
+				return errors.Join(err, fmt.Errorf("no running pod has an address in %s; the Node has the taints %v and these pods:\n%s", podRange, node.Spec.Taints, all))
 			}
 			return fetchPage(ctx, s, m, pods[i])
 		})

@@ -16,12 +16,16 @@ import (
 // grace is twice the time between two renewals of a kubelet's Lease, and longer than any pause between its tries to register.
 const grace = 20 * time.Second
 
+// podsTimeout limits the time that a try spends on finished pods, whose deletions may each wait for a webhook.
+const podsTimeout = 30 * time.Second
+
 // Kubernetes is a client for the cluster's API. kube.Client describes the methods.
 type Kubernetes interface {
 	Nodes(ctx context.Context, selector string) (kube.Nodes, error)
 	Heartbeats(ctx context.Context) (map[string]time.Time, error)
 	Reinstate(ctx context.Context, node *kube.Node) error
 	DeleteNode(ctx context.Context, node *kube.Node) error
+	DeleteFinishedDaemonPods(ctx context.Context) error
 }
 
 // Talos reaches the Talos API of the machine at a private address. talosapi.Client describes the methods.
@@ -38,6 +42,9 @@ type Recovery struct {
 	Machines   []plan.Machine
 	Instances  map[string]string
 	NeedsReady bool
+	// PodsLeft says why the last try could not delete the finished pods of DaemonSets. That fails no recovery, because a
+	// webhook that refuses it may itself need the workers.
+	PodsLeft error
 
 	// since is when the API began to answer without a break, and heartbeats holds the Leases' times from then.
 	since      time.Time
@@ -76,18 +83,31 @@ func (r *Recovery) Try(ctx context.Context) error {
 	}
 	failures := make([]error, len(steps))
 	inParallel(steps, func(i int, step plan.Step) { failures[i] = r.take(ctx, step, nodes[step.Node]) })
+	r.deleteFinishedPods(ctx)
 	for i, step := range steps {
 		if failures[i] != nil {
 			return retry.Waiting("%s: %v", step.Reason, failures[i])
 		}
 	}
-	switch len(steps) {
-	case 0:
+	if len(steps) == 0 {
 		return nil
-	case 1:
-		return retry.Waiting("%s", steps[0].Reason)
 	}
-	return retry.Waiting("%s, and for %d more", steps[0].Reason, len(steps)-1)
+	reason := steps[0].Reason
+	if len(steps) > 1 {
+		reason += fmt.Sprintf(", and for %d more", len(steps)-1)
+	}
+	if r.PodsLeft != nil {
+		reason += fmt.Sprintf(" (a DaemonSet's finished pod could not be deleted: %v)", r.PodsLeft)
+	}
+	return retry.Waiting("%s", reason)
+}
+
+// deleteFinishedPods is needed because a reboot ends the pods that are bound to a machine's name. If those of Flannel
+// stay, the Node is Ready but no pod starts on it.
+func (r *Recovery) deleteFinishedPods(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, podsTimeout)
+	defer cancel()
+	r.PodsLeft = r.API.DeleteFinishedDaemonPods(ctx)
 }
 
 func (r *Recovery) take(ctx context.Context, step plan.Step, node *kube.Node) error {

@@ -31,11 +31,13 @@ type cluster struct {
 	// From outageStart to outageEnd the API does not answer, and kubelets need 5 s more to find it again.
 	outageStart, outageEnd time.Time
 	reboots                map[string]int
+	// finished holds the machines whose DaemonSet pods have ended in a reboot, and that have no others yet.
+	finished map[string]bool
 }
 
 func newCluster() *cluster {
 	c := &cluster{
-		nodes: map[string]*kube.Node{}, booting: map[string]time.Time{}, reboots: map[string]int{},
+		nodes: map[string]*kube.Node{}, booting: map[string]time.Time{}, reboots: map[string]int{}, finished: map[string]bool{},
 		bridges: map[string]string{"kept": "first", "newer": "second", "heir": "", "restored-twice": "second", "unlisted": ""},
 	}
 	for _, name := range []string{"kept", "heir", "restored-twice", "unlisted", "dead", "by-hand"} {
@@ -62,6 +64,7 @@ func (c *cluster) Nodes(context.Context, string) (kube.Nodes, error) {
 	for name, end := range c.booting {
 		if time.Now().After(end) {
 			delete(c.booting, name)
+			c.finished[name] = true
 			if c.bridges[name] = ""; c.nodes[name] == nil {
 				c.register(name, "third")
 			}
@@ -92,6 +95,11 @@ func (c *cluster) DeleteNode(_ context.Context, node *kube.Node) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.nodes, node.Name)
+	return nil
+}
+
+func (c *cluster) DeleteFinishedDaemonPods(context.Context) error {
+	clear(c.finished)
 	return nil
 }
 
@@ -126,6 +134,9 @@ func (c *cluster) check(t *testing.T, err error, mostReboots int) {
 	}
 	if got := slices.Sorted(maps.Keys(c.reboots)); !slices.Equal(got, []string{"heir", "newer", "restored-twice"}) || slices.Max(slices.Collect(maps.Values(c.reboots))) > mostReboots {
 		t.Errorf("got the reboots %v", c.reboots)
+	}
+	if len(c.finished) > 0 {
+		t.Errorf("%v are left with finished pods", c.finished)
 	}
 	if len(c.booting) > 0 || c.nodes["kept"].Leaving() || c.nodes["heir"].Spec.ProviderID != "" {
 		t.Errorf("%v still boot, or the Nodes are wrong: %v, %v", c.booting, c.nodes["kept"].Annotations, c.nodes["heir"].Spec)
