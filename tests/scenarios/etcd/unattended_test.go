@@ -127,6 +127,9 @@ func isolateMinority(tier *etcdtier.Tier) {
 	writer.AwaitSpan(healingAfter + 15*time.Second)
 	writer.Stop()
 	tier.Lab.Heal()
+	// The old connections resume at TCP's next retransmission, 51 s or 102 s after the partition began. On a slow host it
+	// is the later one, and the majority would rightly replace a member that is down for so long. A new etcd connects at once.
+	tier.Shell(tier.Machine(harness.Etcd, "a"), "systemctl kill -s KILL etcd")
 	tier.AwaitFullStrength()
 	if after, events := tier.Members(tier.Client).Members, tier.Healings(); fmt.Sprint(after) != fmt.Sprint(before) || len(events) > 0 {
 		tier.T.Fatalf("a minority changed the members from %v to %v: %v", before, after, events)
