@@ -5,6 +5,7 @@ package recovery
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
@@ -90,6 +91,10 @@ func (r *Recovery) Try(ctx context.Context) error {
 		}
 	}
 	if len(steps) == 0 {
+		// The API server answers so until it has filled its cache of pods from the restored data.
+		if kube.HasStatus(r.PodsLeft, http.StatusTooManyRequests) {
+			return retry.Waiting("the list of pods: %v", r.PodsLeft)
+		}
 		return nil
 	}
 	reason := steps[0].Reason

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -33,6 +34,8 @@ type cluster struct {
 	reboots                map[string]int
 	// finished holds the machines whose DaemonSet pods have ended in a reboot, and that have no others yet.
 	finished map[string]bool
+	// podsCached is when the API begins to list pods.
+	podsCached time.Time
 }
 
 func newCluster() *cluster {
@@ -99,6 +102,9 @@ func (c *cluster) DeleteNode(_ context.Context, node *kube.Node) error {
 }
 
 func (c *cluster) DeleteFinishedDaemonPods(context.Context) error {
+	if time.Now().Before(c.podsCached) {
+		return &kube.StatusError{Code: http.StatusTooManyRequests}
+	}
 	clear(c.finished)
 	return nil
 }
@@ -160,6 +166,14 @@ func TestARecoveryCanBeKilledAtAnyTime(t *testing.T) {
 			c.check(t, c.recover(t, time.Hour), 2)
 		})
 	}
+}
+
+func TestARecoveryWaitsUntilTheAPIListsPods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newCluster()
+		c.podsCached = time.Now().Add(5 * time.Minute)
+		c.check(t, c.recover(t, time.Hour), 1)
+	})
 }
 
 func TestSilenceWhileTheAPIIsDownShowsNothing(t *testing.T) {
