@@ -71,7 +71,7 @@ func readInventory(ctx context.Context, api API, before []Object) (records []rec
 		err = json.NewDecoder(text).Decode(&records)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errBadInventory, err)
+		return nil, errBadInventory // The decoder's error can quote an object, which may be a Secret.
 	}
 	return records, nil
 }

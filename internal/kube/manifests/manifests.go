@@ -80,7 +80,8 @@ func Parse(text string) (objects []*unstructured.Unstructured, _ error) {
 		}
 	}
 	// Nothing above checks the items of a list, and an inventory that held one without a kind could not be read again.
-	if slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == "" }) {
+	// The inventory's decoder, like GroupVersionKind, finds no kind beside a malformed apiVersion.
+	if slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return object.GroupVersionKind().Kind == "" }) {
 		return nil, errNoKind
 	}
 	return objects, nil

@@ -159,9 +159,11 @@ func TestManifestURLs(t *testing.T) {
 			s.holds("old")
 		},
 		"an item without a kind does not spoil the inventory": func(s *stack) {
-			s.configure("{apiVersion: v1, kind: List, items: [{metadata: {name: a}}]}", oldURL)
-			_, err := s.up()
-			s.says(err, "inlineManifests.mine: has a document without an apiVersion and a kind")
+			for _, item := range []string{"{metadata: {name: a}}", "{apiVersion: core/v1/, kind: Secret, metadata: {name: a}}"} {
+				s.configure("{apiVersion: v1, kind: List, items: ["+item+"]}", oldURL)
+				_, err := s.up()
+				s.says(err, "inlineManifests.mine: has a document without an apiVersion and a kind")
+			}
 			s.configure("")
 			s.mustUp()
 			s.holds()
