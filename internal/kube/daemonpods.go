@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -14,6 +15,9 @@ import (
 
 const deletionsAtOnce = 16
 
+// ErrPodsNotCached passes by itself, once the API server has filled its cache of pods.
+var ErrPodsNotCached = errors.New("the API server does not list pods yet")
+
 // DeleteFinishedDaemonPods deletes the pods of DaemonSets that have stopped for good, so that they are made again. It tries
 // all of them, and returns the first error.
 //
@@ -24,7 +28,9 @@ func (c *Client) DeleteFinishedDaemonPods(ctx context.Context) error {
 	// The selectors keep the pods of finished Jobs, of which there may be thousands, out of the answer.
 	err := c.read(ctx, c.request(http.MethodGet).AbsPath("/api/v1/pods").
 		Param("labelSelector", appsv1.DefaultDaemonSetUniqueLabelKey).Param("fieldSelector", "status.phase!="+string(corev1.PodRunning)), &list)
-	if err != nil {
+	if HasStatus(err, http.StatusTooManyRequests) {
+		return fmt.Errorf("%w: %w", ErrPodsNotCached, err)
+	} else if err != nil {
 		return err
 	}
 	// Webhooks that hang can use up the caller's time. They seldom cover kube-system, whose pods they need in order to answer.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -39,5 +40,23 @@ func TestOnlyFinishedPodsOfDaemonSetsAreDeleted(t *testing.T) {
 	}
 	if slices.Sort(names); err == nil || !strings.Contains(err.Error(), "x/guarded: a webhook denied it") || !slices.Equal(names, []string{"completed", "gone", "guarded"}) {
 		t.Errorf("got %v after deleting %q", err, names)
+	}
+}
+
+func TestOnlyARefusedListSaysThatPodsAreNotCached(t *testing.T) {
+	for refused, want := range map[string]bool{http.MethodGet: true, http.MethodDelete: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == refused {
+				http.Error(w, `{"message": "not now"}`, http.StatusTooManyRequests)
+				return
+			}
+			_, _ = io.WriteString(w, `{"items": [{"status": {"phase": "Failed"},
+				"metadata": {"namespace": "x", "name": "a", "ownerReferences": [{"kind": "DaemonSet", "controller": true}]}}]}`)
+		}))
+		t.Cleanup(server.Close)
+		err := New(server.URL, nil).DeleteFinishedDaemonPods(t.Context())
+		if !HasStatus(err, http.StatusTooManyRequests) || errors.Is(err, ErrPodsNotCached) != want {
+			t.Errorf("got %v when %s is refused", err, refused)
+		}
 	}
 }

@@ -4,8 +4,8 @@ package recovery
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/kubetier/pulumi-kubetier/internal/kube"
@@ -91,8 +91,7 @@ func (r *Recovery) Try(ctx context.Context) error {
 		}
 	}
 	if len(steps) == 0 {
-		// The API server answers so until it has filled its cache of pods from the restored data.
-		if kube.HasStatus(r.PodsLeft, http.StatusTooManyRequests) {
+		if errors.Is(r.PodsLeft, kube.ErrPodsNotCached) {
 			return retry.Waiting("the list of pods: %v", r.PodsLeft)
 		}
 		return nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -103,7 +102,7 @@ func (c *cluster) DeleteNode(_ context.Context, node *kube.Node) error {
 
 func (c *cluster) DeleteFinishedDaemonPods(context.Context) error {
 	if time.Now().Before(c.podsCached) {
-		return &kube.StatusError{Code: http.StatusTooManyRequests}
+		return kube.ErrPodsNotCached
 	}
 	clear(c.finished)
 	return nil
